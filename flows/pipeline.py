@@ -1,0 +1,24 @@
+"""The pipeline as a Prefect flow. Its parameters are the flags of `oczy run`."""
+
+from typing import Any
+
+from oczy.configure import Request
+from oczy.orchestration import flow, run_stages
+
+
+@flow(name="oczy", persist_result=False)
+def pipeline(
+    stage: str | None = None,
+    model: str | None = None,
+    curriculum: str | None = None,
+    config: str | None = None,
+    overrides: list[str] | None = None,
+    name: str | None = None,
+    from_run: str | None = None,
+    limit: int | None = None,
+    force: bool = False,
+) -> dict[str, Any]:
+    """From curriculum to verdicts, or as far as `stage`. Each override reads NAME=VALUE."""
+    return run_stages(
+        Request(stage, model, curriculum, config, tuple(overrides or ()), name, from_run, limit, force)
+    )

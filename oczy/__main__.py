@@ -1,0 +1,3 @@
+from oczy.cli import main
+
+main()

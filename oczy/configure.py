@@ -1,0 +1,130 @@
+"""Layers settings: the defaults, an earlier run's, a file's, the flags, then each `--set`."""
+
+import json
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from oczy.agent.modulators import MODULATORS
+from oczy.errors import OczyError, cause, suggest
+from oczy.settings import Settings
+from oczy.store.runs import find_run
+from oczy.textfile import read_json, read_text
+
+
+@dataclass(frozen=True)
+class Request:
+    """What `oczy run` and the flows are asked to do, in plain values."""
+
+    stage: str | None = None
+    model: str | None = None
+    curriculum: str | None = None
+    config: str | None = None
+    overrides: tuple[str, ...] = ()
+    name: str | None = None
+    from_run: str | None = None
+    limit: int | None = None
+    force: bool = False
+
+
+def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """{'a': {'b': 1}} as {'a.b': 1}."""
+    flat = {}
+    for name, value in values.items():
+        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {f"{prefix}{name}": value}
+    return flat
+
+
+DEFAULTS = flatten(Settings().model_dump(mode="json"))
+_TEXT_SETTINGS = {"curriculum", "model.source", "model.revision", "model.chat_template"}
+
+
+def configure(request: Request, home: Path) -> Settings:
+    values: dict[str, Any] = {}
+    origins: dict[str, str] = {}
+    for origin, folder, name, value in _assignments(request, home):
+        name = "model.source" if name == "model" else name
+        if name not in DEFAULTS:
+            inside = [
+                known for known in DEFAULTS if known.startswith(f"{name}.") or known.endswith(f".{name}")
+            ]
+            raise OczyError(f"{origin}: there is no setting '{name}'; {suggest(name, inside or DEFAULTS)}")
+        if name in ("curriculum", "model.source") and isinstance(value, str) and value:
+            path = folder / Path(value).expanduser()
+            value = str(path.absolute()) if name == "curriculum" or path.exists() else value
+        section, _, field = name.rpartition(".")
+        (values.setdefault(section, {}) if section else values)[field] = value
+        origins[name] = origin
+    try:
+        settings = Settings.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = ".".join(part for part in problem["loc"] if isinstance(part, str))
+        raise OczyError(f"{origins[name]}: {name}: {cause(problem)}") from error
+    for modulator in settings.replay.modulators or ():
+        if modulator not in MODULATORS:
+            origin = origins["replay.modulators"]
+            raise OczyError(
+                f"{origin}: there is no modulator '{modulator}'; {suggest(modulator, MODULATORS)}"
+            )
+    return settings
+
+
+def _assignments(request: Request, home: Path) -> Iterator[tuple[str, Path, str, Any]]:
+    """Where each was given, the folder that its paths start from, its name and its value."""
+    here = Path()
+    if request.from_run is not None:
+        for name, value in flatten(find_run(home, request.from_run).settings).items():
+            yield f"--from {request.from_run}", here, name, value
+    if request.config is not None:
+        path = Path(request.config).expanduser()
+        for name, value in flatten(_read_config(path)).items():
+            yield str(path), path.parent, name, value
+    for flag in ("model", "curriculum", "limit"):
+        if getattr(request, flag) is not None:
+            yield f"--{flag}", here, flag, getattr(request, flag)
+    for override in request.overrides:
+        name, equals, text = override.partition("=")
+        if not equals:
+            raise OczyError(f"--set {override}: write it as NAME=VALUE, such as critic.hidden_units=32")
+        yield "--set", here, name.strip(), _parse_value(name.strip(), text)
+
+
+def _parse_value(name: str, text: str) -> Any:
+    """JSON, or a bare word, or a list of those, whose brackets and quotes a shell may have eaten."""
+    if name in _TEXT_SETTINGS and text != "null":
+        return text
+    try:
+        return json.loads(text)
+    except ValueError:
+        if name == "markers":  # they hold commas and end in spaces, so nothing is guessed
+            raise OczyError(
+                f"""--set markers: write a JSON list, such as 'markers=["no, ", "oops"]'"""
+            ) from None
+    items = text.strip().removeprefix("[").removesuffix("]")
+    return (
+        [_parse_value(name, item.strip()) for item in items.split(",")]
+        if items != text or "," in text
+        else text
+    )
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        match path.suffix.lower():
+            case ".json":
+                content = read_json(path)
+            case ".yaml" | ".yml":
+                content = yaml.safe_load(read_text(path)) or {}
+            case _:
+                content = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, yaml.YAMLError) as error:
+        raise OczyError(f"{path}: not a valid settings file: {' '.join(str(error).split())}") from error
+    if not isinstance(content, dict):
+        raise OczyError(f"{path}: a settings file maps names to values")
+    return content

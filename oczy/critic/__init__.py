@@ -1,0 +1,1 @@
+"""Internal. The critic and its baselines: features, folds, training, and the saved form."""

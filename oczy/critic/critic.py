@@ -1,0 +1,93 @@
+"""The trained critic, its reply readers and its baselines, with one version of each for every fold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import expit, logit
+
+from oczy.agent.evidence import Answered, Heard
+from oczy.critic.features import NETWORKS, RequestTable, answer_terms, terms
+from oczy.critic.folds import Floats, count_folds
+from oczy.critic.scorers import CORRECTION, SCOPE, VALUE, Network, TextModel
+
+READER, REPLY_TEXT = "reader", "reply_text"
+ANSWER_TIME = (*NETWORKS, "text")
+
+
+def stack_blocks(name: str, turns: Sequence[Answered]) -> list[Floats]:
+    per_turn = map(NETWORKS[name].blocks, turns)
+    return [np.array(block, np.float32) for block in zip(*per_turn, strict=True)]
+
+
+def reader_blocks(turns: Sequence[Heard]) -> list[Floats]:
+    replies = np.array([turn.reply_hidden for turn in turns], np.float32)
+    return [*stack_blocks("hidden", [turn.answered for turn in turns]), replies]
+
+
+@dataclass(frozen=True)
+class Critic:
+    table: RequestTable
+    base_rate: float
+    unfit_reason: str | None = None  # with a reason there are no models, and every score is the base rate
+    networks: dict[str, Network] = field(default_factory=dict)
+    texts: dict[str, TextModel] = field(default_factory=dict)
+
+    def fold_for(self, group: str) -> int:
+        """The fold that held this group out or, for a group never seen, the one fitted on all."""
+        return self.table.fold_of.get(group, count_folds(self.table.fold_of) - 1)
+
+    def without(self, group: str) -> "Fold":
+        return Fold(self, self.fold_for(group))
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One fold's models: a `Judge` that was never told which group it is asked about."""
+
+    critic: Critic
+    index: int
+
+    def predict(self, name: str, turns: Sequence[Answered]) -> dict[str, Floats]:
+        """Answer-time predictions, by their column in the `predictions` table."""
+        if self.critic.unfit_reason:
+            return {"p_corrected": np.full(len(turns), self.critic.base_rate)}
+        if name == "text":
+            model = self.critic.texts[name]
+            return self._calibrated(
+                np.array([model.logits(self.index, answer_terms(t)) for t in turns]), model
+            )
+        heads = self._heads(name, stack_blocks(name, turns), turns)
+        columns = self._calibrated(heads[..., CORRECTION], self.critic.networks[name])
+        if name == "hidden":
+            columns |= {
+                "value": heads[..., VALUE].mean(axis=1),
+                "p_scope": expit(heads[..., SCOPE].mean(axis=1)),
+            }
+        return columns
+
+    def p_corrected(self, answered: Answered) -> float:
+        return float(self.predict("hidden", [answered])["p_corrected"][0])
+
+    def p_correction(self, heard: Heard) -> float:
+        if self.critic.unfit_reason:
+            return self.critic.base_rate
+        heads = self._heads(READER, reader_blocks([heard]), [heard.answered])
+        return float(self._calibrated(heads[..., CORRECTION], self.critic.networks[READER])["p_corrected"][0])
+
+    def p_correction_from_words(self, reply: str) -> float:
+        if self.critic.unfit_reason:
+            return self.critic.base_rate
+        model = self.critic.texts[REPLY_TEXT]
+        return float(self._calibrated(model.logits(self.index, terms(reply))[None], model)["p_corrected"][0])
+
+    def _heads(self, name: str, blocks: list[Floats], turns: Sequence[Answered]) -> Floats:
+        rates = self.critic.table.rates([turn.request for turn in turns])[:, self.index]
+        return self.critic.networks[name].heads(self.index, np.concatenate(blocks, axis=1), rates)
+
+    def _calibrated(self, logits: Floats, model: Network | TextModel) -> dict[str, Floats]:
+        # Folds are trained and calibrated at even odds, then all get the same prior. A fold's own base
+        # rate would lean against its held-out groups; a shared one cannot reorder any two turns.
+        slope, offset = model.calibration[self.index]
+        odds = slope * logits.astype(np.float64) + offset + logit(self.critic.base_rate)
+        return {"p_corrected": expit(odds.mean(axis=1)), "uncertainty": expit(odds).std(axis=1)}

@@ -1,0 +1,118 @@
+"""What the critic and each baseline get to see of a turn."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from oczy.agent.evidence import Answered
+from oczy.critic.folds import Floats, count_folds
+from oczy.seeding import rng
+from oczy.words import words
+
+_VAGUE_WORDS = """
+any anything it kind maybe might one perhaps probably some somehow something somewhere sort stuff that them
+these thing things this those usual whatever
+"""
+_VAGUE = frozenset(_VAGUE_WORDS.split())
+_SIMILAR = 0.25  # token Jaccard
+_MAX_LENGTH_RATIO = 3.0
+_CONTROL_WIDTH = 64
+_BLOCK = 512  # requests compared with the table at once
+_TERM = re.compile(r"\w+(?:'\w+)*|[^\w\s]")
+
+
+def _string(turn: Answered) -> list[float]:
+    """Two of the four string features. The bias is the network's own, and the fourth depends on the fold."""
+    asked, said = words(turn.request), words(turn.answer)
+    vague = sum(word in _VAGUE for word in asked + said) / max(len(asked + said), 1)
+    return [vague, min(len(said) / max(len(asked), 1), _MAX_LENGTH_RATIO)]
+
+
+def _logprob(turn: Answered) -> list[float]:
+    values = turn.logprobs or (0.0,)
+    return [sum(values) / len(values), min(values), sum(values)]
+
+
+def _control(turn: Answered) -> list[float]:
+    noise = rng("control", turn.request)
+    return [noise.gauss() for _ in range(_CONTROL_WIDTH)]
+
+
+class Features(NamedTuple):
+    blocks: Callable[[Answered], list[Sequence[float] | Floats]]  # each block gets the same total variance
+    uses_rate: bool = False  # also the correction rate among similar requests
+
+
+NETWORKS = {
+    "hidden": Features(lambda turn: [_string(turn), turn.hidden], uses_rate=True),
+    "string": Features(lambda turn: [_string(turn)], uses_rate=True),
+    "logprob": Features(lambda turn: [_logprob(turn)]),
+    "context": Features(lambda turn: [[float(turn.note is not None), turn.note_match]]),
+    "control": Features(lambda turn: [_control(turn)]),
+}
+
+
+def terms(text: str, field: str = "") -> list[str]:
+    """Words, punctuation and their neighbouring pairs, for TF-IDF."""
+    tokens = _TERM.findall(text.casefold())
+    return [field + term for term in tokens + [f"{a} {b}" for a, b in pairwise(["^", *tokens])]]
+
+
+def answer_terms(turn: Answered) -> list[str]:
+    return terms(turn.request, "q:") + terms(turn.note or "", "n:") + terms(turn.answer, "a:")
+
+
+@dataclass(frozen=True)
+class RequestTable:
+    """The training turns' requests and outcomes, frozen."""
+
+    requests: list[str]
+    groups: list[str]
+    corrected: list[bool]
+    fold_of: dict[str, int]
+
+    def rates(self, requests: Sequence[str], own_groups: Sequence[str] | None = None) -> Floats:
+        """[requests, folds]: the share corrected among each fold's similar requests, outside a row's own group.
+
+        One imagined turn, half corrected, stands in where none is similar. The fold's own base rate would
+        lean against its held-out groups.
+        """
+        rates = []
+        for start in range(0, len(requests), _BLOCK):
+            bags = [set(words(request)) for request in requests[start : start + _BLOCK]]
+            shared = (self._matrix(bags) @ self._known.T).toarray()
+            either = np.array([len(bag) for bag in bags])[:, None] + self._known.sum(axis=1) - shared
+            similar = (shared > 0) & (shared >= _SIMILAR * either)
+            if own_groups is not None:
+                similar &= np.array(own_groups[start : start + _BLOCK])[:, None] != np.array(self.groups)
+            turns, corrected = (similar @ counts for counts in self._counts)
+            rates.append((corrected + 0.5) / (turns + 1))
+        return np.concatenate(rates)
+
+    @cached_property
+    def _vocabulary(self) -> dict[str, int]:
+        return {word: index for index, word in enumerate(dict.fromkeys(words(" ".join(self.requests))))}
+
+    @cached_property
+    def _known(self) -> csr_array:
+        return self._matrix([set(words(request)) for request in self.requests])
+
+    @cached_property
+    def _counts(self) -> tuple[Floats, Floats]:
+        held_out_by = np.array([self.fold_of[group] for group in self.groups])
+        inside = (held_out_by[:, None] != np.arange(count_folds(self.fold_of))).astype(np.float32)
+        return inside, inside * np.array(self.corrected)[:, None]
+
+    def _matrix(self, bags: Sequence[set[str]]) -> csr_array:
+        rows = [[self._vocabulary[word] for word in bag if word in self._vocabulary] for bag in bags]
+        columns = np.array([column for row in rows for column in row], np.int64)
+        starts = np.cumsum([0, *map(len, rows)])
+        return csr_array(
+            (np.ones(len(columns), np.float32), columns, starts), (len(rows), len(self._vocabulary))
+        )

@@ -1,0 +1,49 @@
+"""What goes into the model and what comes out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vector = NDArray[np.float32]
+Tick = Callable[[float], object]
+"""Told, as work finishes, which share of the whole request that piece was."""
+
+
+class Message(NamedTuple):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class Prompt(NamedTuple):
+    preamble: tuple[Message, ...]  # the opening that many prompts share; its state is computed once
+    messages: tuple[Message, ...]
+    avoid: tuple[str, ...] = ()  # words that the answer is steered away from, by `model.echo_penalty`
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    logprobs: tuple[float, ...]  # one for each token written, the one that stopped the answer included
+    cut: bool  # the answer ran into the token limit
+    hidden: Vector  # [layers * width]
+
+
+class Model(Protocol):
+    """All that stages may ask of a model. Equal prompts get equal results."""
+
+    def generate(self, prompts: Sequence[Prompt], tick: Tick | None = None) -> list[Completion]:
+        """Greedy one-line answers, with the states that wrote them."""
+
+    def encode(
+        self, prompts: Sequence[Prompt], layers: Sequence[int | float], tick: Tick | None = None
+    ) -> list[Vector]:
+        """The states over each prompt's last message, pooled."""
+
+    def render(self, prompt: Prompt) -> str:
+        """The text that `generate` gives to the model."""
+
+    def clip(self, text: str, tokens: int) -> str:
+        """The longest start of `text` that fits in so many tokens."""

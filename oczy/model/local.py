@@ -1,0 +1,128 @@
+"""The `Model` that stages use: a GGUF file behind the call cache."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from oczy.cores import usable_cores
+from oczy.errors import OczyError
+from oczy.model.batching import Batcher, Task, Tokens
+from oczy.model.cache import CallCache
+from oczy.model.calls import Completion, Prompt, Tick, Vector
+from oczy.model.llama import Llama
+from oczy.model.template import ChatTemplate
+from oczy.settings import ModelSettings
+from oczy.store.code import code_digests
+from oczy.store.digests import digest, file_digest
+
+
+class LocalModel:
+    def __init__(self, path: Path, settings: ModelSettings, cache: CallCache) -> None:
+        self._settings = settings
+        self._cache = cache
+        # The template's work shows in the tokens, which are part of each call's key.
+        code = code_digests("oczy.model.batching")
+        self._identity = digest([file_digest(path), version("llama-cpp-python"), code])
+        self._llama = Llama(
+            path,
+            context=settings.context,
+            sequences=settings.batch,
+            threads=settings.threads or usable_cores(),
+        )
+        try:
+            self._template = ChatTemplate(self._llama, settings.chat_template)
+        except OczyError:
+            self.close()
+            raise
+        self._batcher = Batcher(self._llama)
+        self.calls = 0  # prompts that really reached the model
+
+    def close(self) -> None:
+        self._llama.close()
+
+    @property
+    def tokens_computed(self) -> int:
+        return self._batcher.tokens_computed
+
+    def generate(self, prompts: Sequence[Prompt], tick: Tick | None = None) -> list[Completion]:
+        settings = self._settings
+        task = Task(
+            self._blocks(settings.layers), settings.pooling, settings.max_tokens, settings.echo_penalty
+        )
+        return self._run(prompts, task, tick)
+
+    def encode(
+        self, prompts: Sequence[Prompt], layers: Sequence[int | float], tick: Tick | None = None
+    ) -> list[Vector]:
+        task = Task(self._blocks(layers), self._settings.pooling, max_tokens=0)
+        return [result.hidden for result in self._run(prompts, task, tick)]
+
+    def render(self, prompt: Prompt) -> str:
+        return self._template.render(prompt.preamble + prompt.messages, answering=True)
+
+    def clip(self, text: str, tokens: int) -> str:
+        def length(characters: int) -> int:
+            return len(self._llama.tokenize(text[:characters]))
+
+        if length(len(text)) <= tokens:
+            return text
+        return text[: bisect_right(range(len(text)), tokens, key=length) - 1]
+
+    def _blocks(self, layers: Sequence[int | float]) -> tuple[int, ...]:
+        depth = self._llama.depth
+        blocks = tuple(
+            max(1, min(round(at * depth), depth - 1)) if isinstance(at, float) else at for at in layers
+        )
+        if max(blocks) >= depth:
+            raise OczyError(
+                f"layer {max(blocks)} does not exist: this model has layers 1 to {depth - 1} "
+                "(see model.layers and model.reply_layers)"
+            )
+        return blocks
+
+    def _run(self, prompts: Sequence[Prompt], task: Task, tick: Tick | None) -> list[Completion]:
+        tokens = {prompt: self._fit(prompt, task) for prompt in dict.fromkeys(prompts)}
+        keys = {
+            each: digest([self._identity, task, each.ids, each.start, each.avoid]) for each in tokens.values()
+        }
+        results = self._cache.get(keys.values())
+        missing = sorted(each for each, key in keys.items() if key not in results)
+        for chunk in self._chunks(missing, task):
+            computed = self._batcher.run(chunk, task)
+            results |= self._cache.put({keys[each]: made for each, made in zip(chunk, computed, strict=True)})
+            self.calls += len(chunk)
+            if tick:
+                tick(len(chunk) / len(missing))
+        if tick and not missing:
+            tick(1.0)
+        return [results[keys[tokens[prompt]]] for prompt in prompts]
+
+    def _fit(self, prompt: Prompt, task: Task) -> Tokens:
+        tokens = self._template.for_answer(prompt) if task.max_tokens else self._template.for_reading(prompt)
+        needed = len(tokens.ids) + task.max_tokens
+        if needed > min(self._settings.context, self._llama.trained_context):
+            raise OczyError(
+                f"the prompt for {prompt.messages[-1].content[:60]!r} needs {needed} tokens, but model.context "
+                f"is {self._settings.context} and the model was trained on {self._llama.trained_context}; "
+                "shorten the text or raise model.context"
+            )
+        return tokens
+
+    def _chunks(self, missing: Sequence[Tokens], task: Task) -> Iterator[list[Tokens]]:
+        """Cuts sorted prompts greedily, so what is left after any chunk is cut the same way on a resume."""
+        chunk: list[Tokens] = []
+        used = 0
+        for tokens in missing:
+            own = len(tokens.ids) - tokens.preamble + task.max_tokens
+            if chunk and (
+                len(chunk) == self._llama.sequences
+                or tokens.preamble + used + own > self._settings.context
+                or tokens.ids[: tokens.preamble] != chunk[0].ids[: chunk[0].preamble]
+            ):
+                yield chunk
+                chunk, used = [], 0
+            chunk.append(tokens)
+            used += own
+        if chunk:
+            yield chunk

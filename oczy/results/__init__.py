@@ -1,0 +1,1 @@
+"""Internal. DuckDB over the stored Parquet files."""

@@ -1,0 +1,67 @@
+"""Prints a query's result as a table, CSV or JSON. Users' text stays text in each."""
+
+import csv
+import json
+import math
+import sys
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from oczy.results.views import Result
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_LIST_ITEMS_SHOWN = 4
+_PIPE_WIDTH = 10_000  # in a pipe or a file, nothing is wrapped
+
+
+def print_json(result: Result) -> None:
+    print(json.dumps(_plain(result.records()), ensure_ascii=False, default=str))
+
+
+def print_csv(result: Result) -> None:
+    def cell(value: Any) -> Any:
+        if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+            return f"'{value}"  # or a spreadsheet would run it
+        return json.dumps(_plain(value), default=str) if isinstance(value, list | tuple | dict) else value
+
+    csv.writer(sys.stdout).writerows([map(cell, row) for row in (result.columns, *result.rows)])
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column in columns:
+        table.add_column(Text(_shown(column)), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_shown(value)) for value in row))
+    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    with console.capture() as drawn:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in drawn.get().splitlines()))
+
+
+def _shown(value: Any) -> str:
+    if value is None:
+        return "NULL"
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if isinstance(value, list | tuple):
+        rest = [f"... {len(value)} in all"] if len(value) > _LIST_ITEMS_SHOWN else []
+        return f"[{', '.join([*map(_shown, value[:_LIST_ITEMS_SHOWN]), *rest])}]"
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(value))
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN, no infinity and no decimal type."""
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    return value

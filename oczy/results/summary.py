@@ -1,0 +1,95 @@
+"""What `oczy run` prints when it ends: the verdicts, the figures behind them, and where things are."""
+
+from pathlib import Path
+from typing import Any
+
+from oczy.agent.modulators import MODULATORS, ReadsOutcome
+from oczy.results.database import connect, scan
+from oczy.results.formats import print_table
+from oczy.results.measure import measured
+from oczy.results.views import Result
+from oczy.settings import Settings
+from oczy.store.runs import Run
+from oczy.store.schemas import METRICS, TRACES, VERDICTS
+
+Row = dict[str, Any]
+_HEADLINES = {
+    "predictive_claim": "Predictive claim (the hidden state foresees a correction better than the text)",
+    "behavioural_claim": "Behavioural claim (the critic takes up corrections that carry no keyword)",
+    "leak_check": "Leak check",
+}
+_UPTAKE = (("uptake", "stripped"), ("marker_free_uptake_gap", "stripped"), ("uptake_gap_vs_text", "stripped"))
+_SIGNALS = (("false_plasticity_rate", "marked"), ("modulator_outcome_corr", "marked"), ("accuracy", "marked"))
+_AUCS = (("accept_pred_auc", None), ("critic_auc_delta", None))
+
+
+def print_summary(run: Run, home: Path) -> None:
+    stages = [(each.stage, each.status, f"{each.seconds:.1f}", each.model_calls) for each in run.stages]
+    print_table(("stage", "status", "seconds", "model calls"), stages)
+    if folder := run.folder(home, "metrics"):
+        with connect() as connection:
+            metrics, verdicts = (
+                Result.of(connection.execute(scan(t, folder))).records() for t in (METRICS, VERDICTS)
+            )
+        _print_figures(metrics, verdicts, run)
+    elif run.folder(home, "critic"):
+        artifacts = {record.stage: home / record.artifact for record in run.stages}
+        with measured(artifacts, Settings.model_validate(run.settings)) as connection:
+            metrics, verdicts = (
+                Result.of(connection.execute(f"FROM {t.name}")).records() for t in (METRICS, VERDICTS)
+            )
+        _print_figures(metrics, [row for row in verdicts if row["metric"] != "behavioural_claim"], run)
+    print(f"\nRun:    {run.name}")
+    if folder := run.folder(home, TRACES.stage):
+        print(f"Traces: {folder / TRACES.file}")
+
+
+def _print_figures(metrics: list[Row], verdicts: list[Row], run: Run) -> None:
+    seeds = ", ".join(map(str, run.settings["seeds"]))
+    print(f"\nVerdicts (split: {run.settings['split']}; seeds: {seeds}; 95% intervals over groups)\n")
+    for row in verdicts:
+        if row["metric"] in _HEADLINES:
+            print(f"{_HEADLINES[row['metric']]}: {row['verdict']}\n    {row['reason']}")
+    verdict_of = {(row["metric"], row["subject"]): row["verdict"] for row in verdicts}
+    _print_grid("critic", _AUCS, metrics, verdict_of)
+    _print_grid("modulator, stripped", _UPTAKE, metrics, verdict_of)
+    _print_grid("modulator, marked", _SIGNALS, metrics, verdict_of)
+
+
+def _print_grid(
+    title: str,
+    wanted: tuple[tuple[str, str | None], ...],
+    metrics: list[Row],
+    verdict_of: dict[tuple[str, str], str],
+) -> None:
+    """One row per subject, best first, and one column per wanted metric."""
+    cells = {
+        (row["metric"], row["subject"]): row for row in metrics if (row["metric"], row["condition"]) in wanted
+    }
+    names = [metric for metric, _ in wanted]
+    leading = [row for (metric, _), row in cells.items() if metric == names[0]]
+    if not leading:
+        return
+    starred = {name for name, modulator in MODULATORS.items() if isinstance(modulator, ReadsOutcome)}
+    subjects = [row["subject"] for row in sorted(leading, key=lambda row: -(row["value"] or 0))]
+    rows = [
+        [subject + "*" * (subject in starred)]
+        + [_figure(cells.get((name, subject)), verdict_of.get((name, subject))) for name in names]
+        for subject in subjects
+    ]
+    sizes = {metric: row["n"] for (metric, _), row in cells.items()}
+    print()
+    print_table([title, *(f"{name} (n={sizes[name]})" for name in names)], rows)
+    if starred & set(subjects):
+        print("* reads the outcome, so it cannot be deployed")
+    for reason in dict.fromkeys(row["reason"] for row in cells.values() if row["reason"]):
+        print(f"NULL: {reason}")
+
+
+def _figure(row: Row | None, verdict: str | None) -> str:
+    if row is None:
+        return ""
+    figure = "NULL" if row["value"] is None else f"{row['value']:.2f}"
+    if row["value"] is not None:
+        figure += " [NULL]" if row["ci_low"] is None else f" [{row['ci_low']:.2f}, {row['ci_high']:.2f}]"
+    return f"{figure} {verdict}" if verdict else figure

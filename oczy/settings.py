@@ -1,0 +1,112 @@
+"""Every setting, with its default and its bounds. docs/settings.md explains them."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+T = TypeVar("T")
+
+
+def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
+    if len(set(values)) < len(values):
+        raise ValueError("a value is repeated")
+    return values
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _layer(value: Any) -> Any:
+    if not ((type(value) is int and value >= 1) or (type(value) is float and 0 <= value <= 1)):
+        raise ValueError("a layer is a block number from 1 up, or a fraction of the depth such as 0.6")
+    return value
+
+
+Several = Annotated[tuple[T, ...], BeforeValidator(_listed), Field(min_length=1), AfterValidator(_distinct)]
+Layer = Annotated[int | float, BeforeValidator(_layer)]
+Count = Annotated[int, Field(ge=1, strict=True)]
+Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+Text = Annotated[str, Field(min_length=1)]
+
+# Settings that enter no key. A path or a name counts through the content that it leads to.
+UNKEYED = frozenset({"curriculum", "model.source", "model.revision", "model.weights", "model.threads"})
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class ModelSettings(Section):
+    source: Text = "HuggingFaceTB/SmolLM2-360M-Instruct"
+    revision: Text | None = None
+    weights: Literal["q8_0", "bf16", "f16", "f32"] = "q8_0"
+    chat_template: Text | None = None
+    layers: Several[Layer] = (0.625,)
+    reply_layers: Several[Layer] = (0.5,)
+    pooling: Literal["mean", "last"] = "mean"
+    max_tokens: Count = 16
+    echo_penalty: Annotated[float, Field(ge=0, strict=True)] = 4.0
+    context: Annotated[Count, Field(ge=256, le=1 << 17)] = 2048
+    batch: Annotated[Count, Field(le=256)] = 32
+    threads: Count | None = None
+
+
+class ConversationSettings(Section):
+    practice_share: Share = 0.5
+    chatter_share: Share = 0.25
+
+
+class AgentSettings(Section):
+    capacity: Count = 256
+    note_tokens: Count = 128
+    min_match: Share = 0.2
+
+
+class RolloutSettings(Section):
+    untaught_share: Annotated[Share, Field(lt=1)] = 0.2
+
+
+class CriticSettings(Section):
+    hidden_units: Count = 16
+    folds: Annotated[Count, Field(ge=2)] | None = None
+    epochs: Count = 60
+    learning_rate: Annotated[float, Field(gt=0, strict=True)] = 0.03
+    penalty: Annotated[float, Field(ge=0, strict=True)] = 0.001
+    gamma: Annotated[float, Field(ge=0, lt=1, strict=True)] = 0.95
+
+
+class ReplaySettings(Section):
+    modulators: Several[Text] | None = None
+    signal: Literal["soft", "binary"] = "soft"
+
+
+class MetricsSettings(Section):
+    resamples: Annotated[Count, Field(ge=100)] = 1000
+
+
+class Settings(Section):
+    curriculum: Text | None = None
+    limit: Count | None = None
+    seeds: Several[Annotated[int, Field(ge=0, lt=1 << 63, strict=True)]] = (0,)
+    split: Literal["all", "dev", "test"] = "all"
+    markers: Several[Text] = (
+        "no, ",
+        "no:",
+        "wrong, ",
+        "wrong:",
+        "correction:",
+        "correct:",
+        "expected:",
+        "not what i meant",
+        "i meant",
+        "actually,",
+        "rather than",
+    )
+    model: ModelSettings = ModelSettings()
+    conversation: ConversationSettings = ConversationSettings()
+    agent: AgentSettings = AgentSettings()
+    rollout: RolloutSettings = RolloutSettings()
+    critic: CriticSettings = CriticSettings()
+    replay: ReplaySettings = ReplaySettings()
+    metrics: MetricsSettings = MetricsSettings()

@@ -1,0 +1,33 @@
+"""Stores the checked curriculum, cut down to `limit` groups."""
+
+from pathlib import Path
+
+from oczy.curriculum.lessons import Curriculum
+from oczy.errors import OczyError
+from oczy.seeding import rng
+from oczy.settings import Settings
+from oczy.stages.inputs import Inputs
+from oczy.store.files import read_document, write_document
+
+FORMAT = 1
+_FILE = "curriculum.json"
+
+
+def build(settings: Settings, inputs: Inputs, out: Path) -> None:
+    curriculum = inputs.lessons
+    # A fixed shuffle spreads the kept groups over the lesson sets, and a higher limit keeps the same ones.
+    kept = set(sorted(curriculum.groups, key=lambda group: rng("limit", group).random())[: settings.limit])
+    lesson_sets = tuple(
+        lesson_set.model_copy(
+            update={"episodes": tuple(e for e in lesson_set.episodes if e.group_id in kept)}
+        )
+        for lesson_set in curriculum.lesson_sets
+    )
+    limited = curriculum.model_copy(update={"lesson_sets": lesson_sets})
+    if not limited.has_turns:
+        raise OczyError(f"--limit: {settings.limit} groups leave no episode to teach and no probe to ask")
+    write_document(out / _FILE, FORMAT, limited.model_dump(mode="json"))
+
+
+def read_curriculum(folder: Path) -> Curriculum:
+    return Curriculum.model_validate(read_document(folder / _FILE, FORMAT))

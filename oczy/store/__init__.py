@@ -1,0 +1,1 @@
+"""Internal. What oczy keeps on disk: artifacts, their keys, and run records."""

@@ -1,0 +1,47 @@
+"""Whole-or-nothing writes, and JSON documents that carry a format version."""
+
+import json
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from oczy.errors import OczyError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a scratch path that becomes `path` if the block succeeds, and is removed if not."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_document(path: Path, version: int, content: dict[str, Any]) -> None:
+    with replacing(path) as scratch:
+        text = json.dumps({"format": version, **content}, indent=1, ensure_ascii=False)
+        scratch.write_text(text + "\n", encoding="utf-8")
+
+
+class DamagedError(OczyError):
+    """A stored file is missing or is not what was written."""
+
+
+def read_document(path: Path, version: int) -> dict[str, Any]:
+    try:
+        content: dict[str, Any] = json.loads(path.read_bytes())
+        found = int(content.pop("format"))
+    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise DamagedError(f"{path}: missing or damaged ({error})") from error
+    refuse_newer(path, found, version)
+    return content
+
+
+def refuse_newer(path: Path, found: int, known: int) -> None:
+    if found > known:
+        raise OczyError(f"{path}: format {found} is newer than this oczy reads ({known}); upgrade oczy")

@@ -1,0 +1,14 @@
+-- One row per turn of the oracle arm and modulator. How well its signal ranks corrections first.
+select
+    'reply_auc' as metric,
+    modulator as subject,
+    condition,
+    'auc' as estimator,
+    turn_id,
+    true as applies,
+    signal as x,
+    (outcome = 'corrected')::double as y,
+    ['seed'] as only_slices,
+    unfit_reason
+from modulator_signals
+join (select turn_id, outcome from replay_turns) using (turn_id)
