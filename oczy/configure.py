@@ -34,7 +34,7 @@ class Request:
 
 def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """{'a': {'b': 1}} as {'a.b': 1}."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in values.items():
         flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {f"{prefix}{name}": value}
     return flat
@@ -104,7 +104,7 @@ def _parse_value(name: str, text: str) -> Any:
     except ValueError:
         if name == "markers":  # they hold commas and end in spaces, so nothing is guessed
             raise OczyError(
-                f"""--set markers: write a JSON list, such as 'markers=["no, ", "oops"]'"""
+                """--set markers: write a JSON list, such as 'markers=["no, ", "oops"]'"""
             ) from None
     items = text.strip().removeprefix("[").removesuffix("]")
     return (

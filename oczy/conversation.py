@@ -65,7 +65,7 @@ class Conversation:
     _probes: dict[Line, Question] = field(default_factory=dict)
 
     def unplayed(self) -> Iterator[tuple[Line, Question]]:
-        """The coming turns that have no fitting answer yet, up to the first that surely depends on another."""
+        """The coming turns that have no fitting answer yet, up to the first that repeats a group."""
         groups: set[str] = set()
         for line in self.script[self._next :]:
             if line.kind == "probe":

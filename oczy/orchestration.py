@@ -22,7 +22,7 @@ from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.orchestration import get_client
 from prefect.events.worker import EventsWorker
-from prefect.flows import load_flow_from_entrypoint
+from prefect.flows import Flow, load_flow_from_entrypoint
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import get_current_settings, temporary_settings
 from prefect.states import Completed
@@ -59,7 +59,7 @@ def _run_stage(pipeline: Pipeline, stage: Stage) -> None:
 
 
 def run_as_flow(pipeline: Pipeline) -> Run:
-    whole = load_flow_from_entrypoint(f"{bundled('flows') / 'pipeline.py'}:pipeline")
+    whole: Flow[..., Any] = load_flow_from_entrypoint(f"{bundled('flows') / 'pipeline.py'}:pipeline")
     token = _prepared.set(pipeline)
     try:
         with _quiet_console(), _server():

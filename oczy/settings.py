@@ -43,7 +43,7 @@ class ModelSettings(Section):
     weights: Literal["q8_0", "bf16", "f16", "f32"] = "q8_0"
     chat_template: Text | None = None
     layers: Several[Layer] = (0.625,)
-    reply_layers: Several[Layer] = (0.5,)
+    reply_layers: Several[Layer] = (0.625,)
     pooling: Literal["mean", "last"] = "mean"
     max_tokens: Count = 16
     echo_penalty: Annotated[float, Field(ge=0, strict=True)] = 4.0
@@ -72,7 +72,7 @@ class CriticSettings(Section):
     folds: Annotated[Count, Field(ge=2)] | None = None
     epochs: Count = 60
     learning_rate: Annotated[float, Field(gt=0, strict=True)] = 0.03
-    penalty: Annotated[float, Field(ge=0, strict=True)] = 0.001
+    penalty: Annotated[float, Field(ge=0, strict=True)] = 0.005
     gamma: Annotated[float, Field(ge=0, lt=1, strict=True)] = 0.95
 
 

@@ -12,9 +12,9 @@ _FUNCTION_WORDS = """
 a about after again all also am an and any are aren't as at be been before being both but by can can't could
 did didn't do does doesn't don't each for from had has have he her here him his how i i'd i'll i'm i've if in
 into is isn't it its just let me my no nor not now of off on onto or our out over please shall she should so
-some than that the their them then there these they they're this those to too under until up us very was wasn't
-we we'll we're we've were what when where whether which while who whom whose why will with won't would yes yet
-you you'll you're you've your
+some than that the their them then there these they they're this those to too under until up us very was
+wasn't we we'll we're we've were what when where whether which while who whom whose why will with won't
+would yes yet you you'll you're you've your
 """
 _SKIPPED = frozenset(_FUNCTION_WORDS.split())
 

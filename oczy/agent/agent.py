@@ -13,6 +13,7 @@ _INSTRUCTION = (
     "The user has their own words for things. Say what the user means. "
     "If there is a note, take the answer from the note, never from the request."
 )
+_OPENING = "You mean"
 # Note, request, meaning. A small model follows worked examples far better than an instruction.
 EXAMPLES = (
     (
@@ -54,6 +55,11 @@ def _user_turn(note: str | None, request: str) -> str:
     return f"Request: {request}" if note is None else f"Note: {note}\nRequest: {request}"
 
 
+def _telling_words(text: str, besides: str = "") -> tuple[str, ...]:
+    """Content words as they are written, since the model's tokens depend on letter case."""
+    return tuple(word for word in re.findall(r"\w{2,}", text) if content_words(word) - content_words(besides))
+
+
 _PREAMBLE = (
     Message("system", _INSTRUCTION),
     *(
@@ -61,7 +67,7 @@ _PREAMBLE = (
         for note, request, meaning in EXAMPLES
         for message in (
             Message("user", _user_turn(note, request)),
-            Message("assistant", f"You mean {meaning}."),
+            Message("assistant", f"{_OPENING} {meaning}."),
         )
     ),
 )
@@ -86,7 +92,8 @@ class Agent:
 
     def ask(self, request: str, history: Exchange | None = None) -> Question:
         # A follow-up may say only "it", so the turn before it is part of the cue.
-        recalled = self.memory.recall(f"{history.request} {request}" if history else request)
+        cue = f"{history.request} {request}" if history else request
+        recalled = self.memory.recall(cue)
         note = self.fit_note(recalled.text) if recalled else None
         turn = _user_turn(note, request)
         messages: tuple[Message, ...] = (Message("user", turn),)
@@ -97,8 +104,11 @@ class Agent:
                 Message("assistant", history.answer),
                 Message("user", f"{history.reply}\n{turn}"),
             )
-        # Left alone, a small model explains a word with that same word.
-        avoid = tuple(word for word in re.findall(r"\w{2,}", request) if content_words(word))
+        # Left alone, a small model explains a word with that same word,
+        # and repeats its last answer even when a note says otherwise.
+        avoid = _telling_words(cue)
+        if history and note is not None:
+            avoid += _telling_words(history.answer, besides=f"{_OPENING} {note}")
         return Question(
             prompt=Prompt(_PREAMBLE, messages, avoid),
             note=note,

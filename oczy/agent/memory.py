@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from oczy.words import content_words, words
 
 RECALL_STRENGTH = 0.5  # a note must be stronger than this to be recalled
+_RECENCY_EDGE = 0.1  # how much weaker a newer note may be, and still replace an older one
 _ECHO_WEIGHT = 2.0  # a word of the request that the reply repeats is likely what the note is about
 _CONTEXT_BONUS = 0.1  # for each further word of the note that a request shares: it tells senses apart
 
@@ -46,10 +47,11 @@ class NoteMemory:
         return len(self._notes)
 
     def write(self, request: str, reply: str, strength: float) -> None:
-        """The user's latest word on a request replaces the earlier, unless it is too weak to be recalled."""
+        """The user's latest word on a request replaces the earlier, unless it is clearly weaker."""
         slot = tuple(words(request))
         if slot in self._notes:
-            if strength <= RECALL_STRENGTH and strength < self._notes[slot].strength:
+            held = self._notes[slot].strength
+            if strength < held - _RECENCY_EDGE or strength <= RECALL_STRENGTH < held:
                 return
             self._remove(slot)
         self._clock += 1

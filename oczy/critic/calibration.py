@@ -11,10 +11,10 @@ _SLOPES = (0.05, 20.0)
 
 
 def calibrate(logits: Floats, labels: Flags, split: Split) -> Floats:
-    """From members' logits [rows, folds, members] to each fold's slope and offset [folds, 2], at even odds."""
-    scores, inside = (logits * split.checks).sum(axis=2), split.checks.any(axis=2)
+    """From logits [rows, folds, members] to each fold's slope and offset [folds, 2], at even odds."""
+    scores = (logits * split.checks).sum(axis=2)
     return np.array(
-        [_fit(scores[rows, fold], labels[rows]) for fold, rows in enumerate(inside.T)], np.float32
+        [_fit(scores[rows, fold], labels[rows]) for fold, rows in enumerate(split.inside.T)], np.float32
     )
 
 

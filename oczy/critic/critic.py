@@ -54,11 +54,11 @@ class Fold:
             return {"p_corrected": np.full(len(turns), self.critic.base_rate)}
         if name == "text":
             model = self.critic.texts[name]
-            return self._calibrated(
+            return self._at_base_rate(
                 np.array([model.logits(self.index, answer_terms(t)) for t in turns]), model
             )
         heads = self._heads(name, stack_blocks(name, turns), turns)
-        columns = self._calibrated(heads[..., CORRECTION], self.critic.networks[name])
+        columns = self._at_base_rate(heads[..., CORRECTION], self.critic.networks[name])
         if name == "hidden":
             columns |= {
                 "value": heads[..., VALUE].mean(axis=1),
@@ -73,21 +73,30 @@ class Fold:
         if self.critic.unfit_reason:
             return self.critic.base_rate
         heads = self._heads(READER, reader_blocks([heard]), [heard.answered])
-        return float(self._calibrated(heads[..., CORRECTION], self.critic.networks[READER])["p_corrected"][0])
+        return float(expit(self._odds(heads[..., CORRECTION], self.critic.networks[READER]).mean()))
 
     def p_correction_from_words(self, reply: str) -> float:
         if self.critic.unfit_reason:
             return self.critic.base_rate
         model = self.critic.texts[REPLY_TEXT]
-        return float(self._calibrated(model.logits(self.index, terms(reply))[None], model)["p_corrected"][0])
+        return float(expit(self._odds(model.logits(self.index, terms(reply)), model).mean()))
 
     def _heads(self, name: str, blocks: list[Floats], turns: Sequence[Answered]) -> Floats:
         rates = self.critic.table.rates([turn.request for turn in turns])[:, self.index]
         return self.critic.networks[name].heads(self.index, np.concatenate(blocks, axis=1), rates)
 
-    def _calibrated(self, logits: Floats, model: Network | TextModel) -> dict[str, Floats]:
-        # Folds are trained and calibrated at even odds, then all get the same prior. A fold's own base
-        # rate would lean against its held-out groups; a shared one cannot reorder any two turns.
+    def _odds(self, logits: Floats, model: Network | TextModel) -> Floats:
+        """Calibrated log-odds, were corrections as common as acceptances.
+
+        The readers stop here: an assistant that learns is corrected far less often than the rollout was.
+        """
         slope, offset = model.calibration[self.index]
-        odds = slope * logits.astype(np.float64) + offset + logit(self.critic.base_rate)
-        return {"p_corrected": expit(odds.mean(axis=1)), "uncertainty": expit(odds).std(axis=1)}
+        return np.asarray(slope * logits.astype(np.float64) + offset)
+
+    def _at_base_rate(self, logits: Floats, model: Network | TextModel) -> dict[str, Floats]:
+        # All folds get the same prior. A fold's own base rate would lean against its held-out groups;
+        # a shared one cannot reorder any two turns.
+        odds = self._odds(logits, model) + logit(self.critic.base_rate)
+        # What is left of that lean is tiny, but it would break every tie of a weak baseline the wrong way.
+        rounded = expit(odds.mean(axis=1)).round(2).clip(0.001, 0.999)
+        return {"p_corrected": rounded, "uncertainty": expit(odds).std(axis=1)}

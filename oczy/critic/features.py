@@ -78,7 +78,7 @@ class RequestTable:
     fold_of: dict[str, int]
 
     def rates(self, requests: Sequence[str], own_groups: Sequence[str] | None = None) -> Floats:
-        """[requests, folds]: the share corrected among each fold's similar requests, outside a row's own group.
+        """[requests, folds]: the share corrected among a fold's similar requests, own group aside.
 
         One imagined turn, half corrected, stands in where none is similar. The fold's own base rate would
         lean against its held-out groups.

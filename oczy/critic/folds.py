@@ -26,6 +26,11 @@ class Split:
     trains: Flags  # [rows, folds, members]
     checks: Flags  # [rows, folds, members]: in the fold's training groups, but not the member's
 
+    @property
+    def inside(self) -> Flags:
+        """[rows, folds]: in the fold's training groups."""
+        return np.asarray(self.checks.any(axis=2))
+
 
 def assign_folds(groups: Sequence[str], folds: int | None) -> dict[str, int]:
     """The fold that holds each group out. It depends on the groups' names alone."""
@@ -49,7 +54,7 @@ def split_rows(groups: Sequence[str], fold_of: dict[str, int]) -> Split:
 def balanced(mask: Flags, labels: Flags) -> Floats:
     """Weights over the rows in `mask` [rows, ...], under which each class sums to a half."""
     positive = labels.reshape(-1, *[1] * (mask.ndim - 1))
-    classes = (mask & positive, mask & ~positive)
-    return np.sum(
-        [each / (2 * np.maximum(each.sum(axis=0), 1)) for each in classes], axis=0, dtype=np.float32
+    ones, zeros = (
+        each / (2 * np.maximum(each.sum(axis=0), 1)) for each in (mask & positive, mask & ~positive)
     )
+    return np.asarray(ones + zeros, np.float32)

@@ -1,6 +1,7 @@
 """Trains every member of every fold of a network at once, as one wide model."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -71,7 +72,10 @@ def fit_network(
         return torch.einsum("rmu,muh->rmh", total.tanh(), head_weights) + head_bias
 
     objective = _Objective(trains, corrected, side, settings.gamma)
-    decayed = {"params": [weights, rate_weights, head_weights], "weight_decay": settings.penalty}
+    decayed: dict[str, Any] = {
+        "params": [weights, rate_weights, head_weights],
+        "weight_decay": settings.penalty,
+    }
     optimiser = torch.optim.Adam([decayed, {"params": [bias, head_bias]}], settings.learning_rate, fused=True)
     for _ in range(settings.epochs):
         optimiser.zero_grad()
@@ -79,7 +83,7 @@ def fit_network(
         optimiser.step()
 
     def by_fold(values: Tensor) -> Floats:
-        return values.detach().unflatten(0, (folds, MEMBERS)).numpy()
+        return np.asarray(values.detach().unflatten(0, (folds, MEMBERS)).numpy())
 
     scaled, rate_scaled, shift = first_layer()
     logits = forward()[..., CORRECTION].detach().reshape(rows, folds, MEMBERS).numpy()

@@ -17,9 +17,10 @@ _ARRAYS, _DOCUMENT = "critic.safetensors", "critic.json"
 
 
 def save_critic(critic: Critic, folder: Path) -> None:
+    models: dict[str, Network | TextModel] = {**critic.networks, **critic.texts}
     arrays = {
         f"{name}.{part.name}": np.ascontiguousarray(value)
-        for name, model in (*critic.networks.items(), *critic.texts.items())
+        for name, model in models.items()
         for part in fields(model)
         if isinstance(value := getattr(model, part.name), np.ndarray)
     }

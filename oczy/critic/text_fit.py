@@ -21,7 +21,7 @@ def fit_text(documents: Sequence[list[str]], labels: Flags, split: Split) -> Tex
     folds = []
     for fold in range(split.trains.shape[1]):
         own = Split(split.trains[:, [fold]], split.checks[:, [fold]])
-        inside = own.checks.any(axis=(1, 2))
+        inside = own.inside[:, 0]
         seen = np.asarray((counts[inside] > 0).sum(axis=0)).ravel()
         idf = (np.log((1 + inside.sum()) / (1 + seen)) + 1) * (seen > 0)
         tfidf = normalize(counts.multiply(idf).tocsr())
@@ -43,4 +43,4 @@ def _fit_fold(tfidf: csr_matrix, labels: Flags, own: Split, c: float) -> tuple[f
     (line,) = calibrate(logits, labels, own)
     odds = line[0] * logits + line[1]
     losses = np.logaddexp(0, np.where(labels[:, None, None], -odds, odds)) * own.checks
-    return float(balanced(own.checks.any(axis=(1, 2)), labels) @ losses.sum(axis=(1, 2))), weights, bias, line
+    return float(balanced(own.inside[:, 0], labels) @ losses.sum(axis=(1, 2))), weights, bias, line

@@ -70,5 +70,5 @@ def _why_unfit(examples: Sequence[Example]) -> str | None:
     if not (corrected and accepted):
         return f"one class only: every training turn was {'corrected' if corrected else 'accepted'}"
     if len(corrected | accepted) < _MIN_GROUPS or min(len(corrected), len(accepted)) < _MIN_GROUPS_PER_CLASS:
-        return f"too few groups to fit the critic: it needs {_MIN_GROUPS}, and each outcome in {_MIN_GROUPS_PER_CLASS}"
+        return f"too few groups: the critic needs {_MIN_GROUPS}, and each outcome in {_MIN_GROUPS_PER_CLASS}"
     return None

@@ -15,7 +15,11 @@ from oczy.store.files import refuse_newer
 FORMAT = 1
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS calls (
-    key TEXT PRIMARY KEY, text TEXT NOT NULL, logprobs TEXT NOT NULL, cut INTEGER NOT NULL, hidden BLOB NOT NULL
+    key TEXT PRIMARY KEY,
+    text TEXT NOT NULL,
+    logprobs TEXT NOT NULL,
+    cut INTEGER NOT NULL,
+    hidden BLOB NOT NULL
 )"""
 
 
@@ -61,5 +65,5 @@ class CallCache:
             yield
         except sqlite3.DatabaseError as error:
             raise OczyError(
-                f"{self._path}: cannot use the call cache: {error}. Deleting this file loses no finished result"
+                f"{self._path}: cannot use the call cache: {error}. Deleting this file loses no result"
             ) from error

@@ -103,9 +103,9 @@ class LocalModel:
         needed = len(tokens.ids) + task.max_tokens
         if needed > min(self._settings.context, self._llama.trained_context):
             raise OczyError(
-                f"the prompt for {prompt.messages[-1].content[:60]!r} needs {needed} tokens, but model.context "
-                f"is {self._settings.context} and the model was trained on {self._llama.trained_context}; "
-                "shorten the text or raise model.context"
+                f"the prompt for {prompt.messages[-1].content[:60]!r} needs {needed} tokens, but "
+                f"model.context is {self._settings.context} and the model was trained on "
+                f"{self._llama.trained_context}; shorten the text or raise model.context"
             )
         return tokens
 

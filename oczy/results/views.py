@@ -96,7 +96,8 @@ def _over_runs(table: Table, folders: dict[str, Path]) -> str:
     used = ", ".join(f"({literal(run)}, {literal(folder / table.file)})" for run, folder in folders.items())
     return f"""
         SELECT runs.run, runs.run_id, stored.* EXCLUDE (filename)
-        FROM read_parquet([{files}], filename = true, union_by_name = true, hive_partitioning = false) AS stored
+        FROM read_parquet([{files}], filename = true, union_by_name = true, hive_partitioning = false)
+            AS stored
         JOIN (VALUES {used}) AS used (run_id, filename) USING (filename)
         JOIN runs USING (run_id)
     """

@@ -1,0 +1,39 @@
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+from support import SMALL_MODEL, build_stages, oczy
+
+from oczy.model.source import resolve_model
+from oczy.settings import ModelSettings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def small_model():
+    return resolve_model(ModelSettings(source=SMALL_MODEL))
+
+
+@pytest.fixture(scope="session")
+def fake_run(tmp_path_factory):
+    """Every stage's output for 40 bundled groups and two seeds, on the fake model."""
+    return build_stages(tmp_path_factory.mktemp("fake"), limit=40, seeds=[0, 1], critic={"folds": 5})
+
+
+@pytest.fixture(scope="session")
+def real_run(tmp_path_factory, small_model):
+    """One whole run on the real small model, from the command line and through Prefect."""
+    home = tmp_path_factory.mktemp("real") / "home"
+    flags = ("--model", SMALL_MODEL, "--limit", "8")
+    done = oczy(home, "run", *flags, "--name", "first")
+    assert done.returncode == 0, done.stderr
+    return SimpleNamespace(home=home, flags=flags, done=done)
+
+
+@pytest.fixture
+def home(real_run, tmp_path):
+    """A copy of the real run's home, to change at will."""
+    return shutil.copytree(real_run.home, tmp_path / "moved [it's] home")

@@ -1,0 +1,80 @@
+"""Conversations held side by side, and the wall between the agent and the answers."""
+
+import json
+import shutil
+
+import polars as pl
+from support import FakeModel, build_stages
+
+from oczy.conversation import Conversation, hold, new_agent
+from oczy.curriculum.loading import load_curriculum
+from oczy.curriculum.script import write_script
+from oczy.curriculum.user import SimulatedUser
+from oczy.resources import bundled
+from oczy.settings import AgentSettings, ConversationSettings
+from oczy.store.code import code_digests
+
+BUNDLED = load_curriculum(None)
+SCRIPT = write_script(BUNDLED, ConversationSettings(), 0)
+
+
+def conversation(modulate, script=SCRIPT):
+    agent = new_agent(AgentSettings(capacity=60), FakeModel())
+    return Conversation(script, SimulatedUser(BUNDLED, 0, held_out=True), agent, modulate)
+
+
+def one_turn_at_a_time(each):
+    model, turns = FakeModel(), {}
+    for line in each.script:
+        question = each.agent.ask(line.request, turns[line.follows].exchange if line.follows else None)
+        turns[line] = turn = each.respond(line, question, *model.generate([question.prompt]))
+        if line.kind != "probe":
+            each.agent.learn(line.request, turn.reply.text, each.modulate(turn))
+    return turns
+
+
+def transcript(turns, script=SCRIPT):
+    return [(turns[line].question, turns[line].exchange) for line in script]
+
+
+def test_playing_ahead_changes_nothing_and_fills_batches():
+    modulators = [
+        lambda turn: 1.0,
+        lambda turn: float(turn.reply.corrected),
+        lambda turn: len(turn.reply.text) / 400,
+    ]
+    held, model = [conversation(modulate) for modulate in modulators], FakeModel()
+    hold(held, model, [1], "test")
+    for each, modulate in zip(held, modulators, strict=True):
+        assert transcript(each.turns) == transcript(one_turn_at_a_time(conversation(modulate)))
+    assert len(model.batches) < sum(line.kind != "probe" for line in SCRIPT) / 2
+
+
+def test_probes_leave_no_trace():
+    without = [line for line in SCRIPT if line.kind != "probe"]
+    probed, unprobed = conversation(lambda turn: 1.0), conversation(lambda turn: 1.0, without)
+    hold([probed, unprobed], FakeModel(), [1], "test")
+    assert transcript(probed.turns, without) == transcript(unprobed.turns, without)
+
+
+def test_changing_every_expected_answer_changes_no_prompt(tmp_path):
+    changed = shutil.copytree(bundled("data") / "curriculum", tmp_path / "changed")
+    for path in changed.iterdir():
+        content = json.loads(path.read_text())
+        for probe in (probe for each in content["episodes"] for probe in each["probes"]):
+            probe["expected"] = "zeppelin"
+        path.write_text(json.dumps(content))
+    # The critic learns from probes' outcomes, so the arms that consult it may fairly differ.
+    settings = {"limit": 20, "critic": {"folds": 2}, "replay": {"modulators": ["never", "always", "lexical"]}}
+    before = build_stages(tmp_path / "before", last="replay", **settings)
+    after = build_stages(tmp_path / "after", last="replay", curriculum=changed, **settings)
+    for stage, file in (("rollout", "traces.parquet"), ("replay", "replay_turns.parquet")):
+        old, new = (pl.read_parquet(run[stage] / file) for run in (before, after))
+        assert old["prompt"].equals(new["prompt"])
+        assert not old["outcome"].equals(new["outcome"])
+
+
+def test_the_agent_and_the_critic_cannot_import_the_curriculum():
+    reachable = code_digests("oczy.agent.agent", "oczy.agent.modulators", "oczy.critic.training")
+    assert "oczy.agent.memory" in reachable
+    assert not [module for module in reachable if module.startswith(("oczy.curriculum", "oczy.conversation"))]
