@@ -1,14 +1,16 @@
 """Layers settings: the defaults, an earlier run's, a file's, the flags, then each `--set`."""
 
 import json
+import os
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from oczy.agent.modulators import MODULATORS
 from oczy.errors import OczyError, cause, suggest
@@ -36,12 +38,16 @@ def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """{'a': {'b': 1}} as {'a.b': 1}."""
     flat: dict[str, Any] = {}
     for name, value in values.items():
-        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {f"{prefix}{name}": value}
+        flat |= (
+            flatten(value, f"{prefix}{name}.")
+            if value and isinstance(value, dict)
+            else {f"{prefix}{name}": value}
+        )
     return flat
 
 
 DEFAULTS = flatten(Settings().model_dump(mode="json"))
-_TEXT_SETTINGS = {"curriculum", "model.source", "model.revision", "model.chat_template"}
+_TEXT_SETTINGS = {"curriculum", "model", "model.source", "model.revision", "model.chat_template"}
 
 
 def configure(request: Request, home: Path) -> Settings:
@@ -50,12 +56,14 @@ def configure(request: Request, home: Path) -> Settings:
     for origin, folder, name, value in _assignments(request, home):
         name = "model.source" if name == "model" else name
         if name not in DEFAULTS:
+            if value in ({}, None) and any(known.startswith(f"{name}.") for known in DEFAULTS):
+                continue  # a section with nothing in it
             inside = [
                 known for known in DEFAULTS if known.startswith(f"{name}.") or known.endswith(f".{name}")
             ]
             raise OczyError(f"{origin}: there is no setting '{name}'; {suggest(name, inside or DEFAULTS)}")
         if name in ("curriculum", "model.source") and isinstance(value, str) and value:
-            path = folder / Path(value).expanduser()
+            path = folder / _from_home(value)
             value = str(path.absolute()) if name == "curriculum" or path.exists() else value
         section, _, field = name.rpartition(".")
         (values.setdefault(section, {}) if section else values)[field] = value
@@ -75,6 +83,10 @@ def configure(request: Request, home: Path) -> Settings:
     return settings
 
 
+def _from_home(path: str) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises on an unknown ~name
+
+
 def _assignments(request: Request, home: Path) -> Iterator[tuple[str, Path, str, Any]]:
     """Where each was given, the folder that its paths start from, its name and its value."""
     here = Path()
@@ -82,7 +94,7 @@ def _assignments(request: Request, home: Path) -> Iterator[tuple[str, Path, str,
         for name, value in flatten(find_run(home, request.from_run).settings).items():
             yield f"--from {request.from_run}", here, name, value
     if request.config is not None:
-        path = Path(request.config).expanduser()
+        path = _from_home(request.config)
         for name, value in flatten(_read_config(path)).items():
             yield str(path), path.parent, name, value
     for flag in ("model", "curriculum", "limit"):
@@ -120,10 +132,10 @@ def _read_config(path: Path) -> dict[str, Any]:
             case ".json":
                 content = read_json(path)
             case ".yaml" | ".yml":
-                content = yaml.safe_load(read_text(path)) or {}
+                content = YAML(typ="safe", pure=True).load(read_text(path)) or {}
             case _:
                 content = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, yaml.YAMLError) as error:
+    except (tomllib.TOMLDecodeError, YAMLError) as error:
         raise OczyError(f"{path}: not a valid settings file: {' '.join(str(error).split())}") from error
     if not isinstance(content, dict):
         raise OczyError(f"{path}: a settings file maps names to values")

@@ -20,7 +20,7 @@ from oczy.curriculum.script import Line
 from oczy.curriculum.user import Reply, SimulatedUser
 from oczy.markers import Stripped, strip_markers
 from oczy.model.calls import Completion, Model, Tick, Vector
-from oczy.progress import progress_bar
+from oczy.progress import notice, progress_bar
 from oczy.settings import AgentSettings
 
 Condition = Literal["marked", "stripped"]
@@ -136,6 +136,11 @@ def hold(
             _play(asked, model, reply_layers, lambda share: None)
         probes = [(each, *pair) for each in conversations for pair in each.probes()]
         _play(probes, model, reply_layers, lambda share: done(share * len(probes)))
+    turns = [turn for each in conversations for turn in each.turns.values()]
+    if cut := sum(turn.completion.cut for turn in turns):
+        notice(f"{title}: {cut} of {len(turns)} answers were cut at model.max_tokens")
+    if cut := sum(turn.question.note_cut for turn in turns):
+        notice(f"{title}: {cut} recalled notes were cut at agent.note_tokens")
 
 
 def _play(

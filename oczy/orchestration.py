@@ -11,6 +11,8 @@ os.environ.update(
 )
 
 import logging
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -38,6 +40,14 @@ __all__ = ["flow", "run_as_flow", "run_stages"]
 
 # The command line has read and checked its inputs by the time that the flow starts; the flow takes them over.
 _prepared: ContextVar[Pipeline | None] = ContextVar("prepared", default=None)
+# If this process is killed, its end of the pipe closes, and the temporary server is not left running.
+_WATCHDOG = """
+import contextlib, os, shutil, signal, sys
+sys.stdin.read()
+with contextlib.suppress(ProcessLookupError):
+    os.kill(int(sys.argv[1]), signal.SIGKILL)
+shutil.rmtree(sys.argv[2], ignore_errors=True)
+"""
 
 
 def run_stages(request: Request) -> dict[str, Any]:
@@ -105,6 +115,12 @@ def _server() -> Iterator[None]:
         server = SubprocessASGIServer()
         stack.callback(server.stop)
         server.start(timeout=120)
+        assert server.server_process is not None
+        command = [sys.executable, "-I", "-c", _WATCHDOG, str(server.server_process.pid), folder]
+        watchdog = stack.enter_context(
+            subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+        )
+        stack.callback(watchdog.kill)
         stack.enter_context(temporary_settings({"api.url": server.api_url}))
         # Queued logs and events must go out while there is still a server to take them.
         stack.callback(EventsWorker.drain_all)

@@ -101,16 +101,16 @@ class Agent:
             # The reply shares a message with the next request: many templates demand alternating roles.
             messages = (
                 Message("user", _user_turn(None, history.request)),
-                Message("assistant", history.answer),
+                Message("assistant", f"{_OPENING} {history.answer}"),
                 Message("user", f"{history.reply}\n{turn}"),
             )
         # Left alone, a small model explains a word with that same word,
         # and repeats its last answer even when a note says otherwise.
         avoid = _telling_words(cue)
         if history and note is not None:
-            avoid += _telling_words(history.answer, besides=f"{_OPENING} {note}")
+            avoid += _telling_words(history.answer, besides=note)
         return Question(
-            prompt=Prompt(_PREAMBLE, messages, avoid),
+            prompt=Prompt(_PREAMBLE, messages, avoid, _OPENING),
             note=note,
             note_match=recalled.match if recalled else 0.0,
             note_cut=recalled is not None and note != recalled.text,

@@ -7,7 +7,7 @@ from scipy.special import expit
 from oczy.critic.folds import Flags, Floats, Split, balanced
 
 # A useless feature scores below chance on left-out groups. A negative slope would turn that into a signal.
-_SLOPES = (0.05, 20.0)
+_SLOPES = (0.2, 20.0)
 
 
 def calibrate(logits: Floats, labels: Flags, split: Split) -> Floats:

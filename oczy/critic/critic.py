@@ -67,7 +67,12 @@ class Fold:
         return columns
 
     def p_corrected(self, answered: Answered) -> float:
-        return float(self.predict("hidden", [answered])["p_corrected"][0])
+        """At this fold's own base rate, so that a signal owes nothing at all to the held-out groups."""
+        if self.critic.unfit_reason:
+            return self.critic.base_rate
+        heads = self._heads("hidden", stack_blocks("hidden", [answered]), [answered])
+        odds = self._odds(heads[..., CORRECTION], self.critic.networks["hidden"]).mean()
+        return float(expit(odds + logit(self.critic.table.base_rate(self.index))))
 
     def p_correction(self, heard: Heard) -> float:
         if self.critic.unfit_reason:
@@ -94,7 +99,7 @@ class Fold:
         return np.asarray(slope * logits.astype(np.float64) + offset)
 
     def _at_base_rate(self, logits: Floats, model: Network | TextModel) -> dict[str, Floats]:
-        # All folds get the same prior. A fold's own base rate would lean against its held-out groups;
+        # Pooled, all folds get the same prior. A fold's own base rate would lean against its held-out groups;
         # a shared one cannot reorder any two turns.
         odds = self._odds(logits, model) + logit(self.critic.base_rate)
         # What is left of that lean is tiny, but it would break every tie of a weak baseline the wrong way.

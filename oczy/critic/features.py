@@ -95,6 +95,10 @@ class RequestTable:
             rates.append((corrected + 0.5) / (turns + 1))
         return np.concatenate(rates)
 
+    def base_rate(self, fold: int) -> float:
+        turns, corrected = (counts[:, fold].sum() for counts in self._counts)
+        return float((corrected + 0.5) / (turns + 1))
+
     @cached_property
     def _vocabulary(self) -> dict[str, int]:
         return {word: index for index, word in enumerate(dict.fromkeys(words(" ".join(self.requests))))}

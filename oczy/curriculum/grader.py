@@ -28,12 +28,16 @@ class Rubric:
     def _matches(self, answer: str) -> bool:
         said, expected = words(answer), words(self.expected)
         if self.match_mode == "exact":
-            return said == expected
+            return _bare(said) == _bare(expected)
         telling = content_words(self.expected) - self.ambiguous
         if self.match_mode == "sense" and telling:
             return bool(telling & content_words(answer))
         remaining = iter(said)
         return all(word in remaining for word in expected)
+
+
+def _bare(phrase: list[str]) -> list[str]:
+    return phrase[1:] if len(phrase) > 1 and phrase[0] in ("a", "an", "the") else phrase
 
 
 def rubric_for(episode: Episode, probe: Probe | None, group_labels: Iterable[str]) -> Rubric:
@@ -45,10 +49,12 @@ def rubric_for(episode: Episode, probe: Probe | None, group_labels: Iterable[str
         ambiguous = content_words(episode.initial_request) & content_words(episode.correction_utterance)
     expected = content_words(probe.expected) - ambiguous
     labels = {label: content_words(label) - ambiguous for label in (episode.corrected_label, *group_labels)}
-    # The label that the probe asks for is no rival. It is the one most like the expected answer. With
-    # none like it, it is the episode's own, unless this is a scope probe and so asks for another sense.
+    # The label that the probe asks for is no rival: the one most like the expected answer, and by default
+    # the episode's own. A scope probe, though, may well ask for a sense other than the one taught here.
     asked_for = max(labels, key=lambda label: len(labels[label] & expected))
-    if labels[asked_for] & expected or probe.category != "scope":
+    taught = labels[episode.corrected_label]
+    other_sense = probe.category == "scope" and not (taught <= expected or expected <= taught)
+    if not (other_sense and asked_for == episode.corrected_label):
         del labels[asked_for]
     rivals = frozenset().union(*labels.values()) - expected - content_words(probe.request)
     return Rubric(probe.request, probe.expected, probe.match_mode, ambiguous, rivals)

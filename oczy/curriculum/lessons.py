@@ -45,7 +45,7 @@ class Record(BaseModel):
 class Probe(Record):
     request: Text
     expected: Label
-    category: Category = "transfer"
+    category: Category | None = None
     match_mode: MatchMode = "sense"
 
 

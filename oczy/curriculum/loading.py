@@ -24,6 +24,7 @@ def load_curriculum(folder: Path | None) -> Curriculum:
         raise OczyError(f"{folder}: not a folder; a curriculum is a folder of JSON files, one per lesson set")
     lesson_sets: list[LessonSet] = []
     first_seen: dict[str, str] = {}
+    spellings: dict[str, str] = {}
     for path in sorted(folder.iterdir()):
         if path.suffix.lower() != ".json" or path.name.startswith(".") or path.is_dir():
             continue
@@ -37,6 +38,11 @@ def load_curriculum(folder: Path | None) -> Curriculum:
             if first_seen.setdefault(episode.id, here) != here:
                 raise OczyError(
                     f"{here}: duplicate id '{episode.id}', first used at {first_seen[episode.id]}"
+                )
+            spelling = spellings.setdefault(episode.group_id.strip().casefold(), episode.group_id)
+            if spelling != episode.group_id:
+                raise OczyError(
+                    f"{here}: group '{episode.group_id}' is spelt '{spelling}' elsewhere; use one form"
                 )
         lesson_sets.append(lesson_set)
     if not lesson_sets:
@@ -53,10 +59,16 @@ def load_curriculum(folder: Path | None) -> Curriculum:
 
 def _is_lesson_set(content: Any) -> bool:
     """Also true of a lesson set gone wrong, so that it is reported and not skipped."""
-    if isinstance(content, dict):
-        counted = isinstance(content.get("episodes", 0), int)  # a manifest may count the episodes
-        return not counted or bool(_SET_OPTIONS & set(content)) or any(map(_has_episodes, content.values()))
-    return _has_episodes(content)
+    if not isinstance(content, dict):
+        return _has_episodes(content)
+    if _SET_OPTIONS & set(content) or any(map(_has_episodes, content.values())):
+        return True
+    match content.get("episodes", 0):
+        case int() | [str(), *_]:  # a manifest may count the episodes, or list their ids
+            return False
+        case dict() as by_name:
+            return _has_episodes(list(by_name.values()))
+    return True
 
 
 def _has_episodes(value: Any) -> bool:

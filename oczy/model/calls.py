@@ -21,6 +21,7 @@ class Prompt(NamedTuple):
     preamble: tuple[Message, ...]  # the opening that many prompts share; its state is computed once
     messages: tuple[Message, ...]
     avoid: tuple[str, ...] = ()  # words that the answer is steered away from, by `model.echo_penalty`
+    opening: str = ""  # words put into the model's mouth; the answer is what it writes after them
 
 
 @dataclass(frozen=True)

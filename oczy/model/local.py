@@ -59,7 +59,7 @@ class LocalModel:
         return [result.hidden for result in self._run(prompts, task, tick)]
 
     def render(self, prompt: Prompt) -> str:
-        return self._template.render(prompt.preamble + prompt.messages, answering=True)
+        return self._template.render(prompt.preamble + prompt.messages, answering=True) + prompt.opening
 
     def clip(self, text: str, tokens: int) -> str:
         def length(characters: int) -> int:

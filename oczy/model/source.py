@@ -17,12 +17,19 @@ PINNED = {
     "HuggingFaceTB/SmolLM2-360M-Instruct": "a10cc1512eabd3dde888204e902eca88bddb4951",
 }
 _HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+)(?<!\.gguf)(?::(?P<file>.+\.gguf))?")
-_CHECKPOINT_FILES = ["*.safetensors", "config.json", "tokenizer*", "chat_template.jinja"]
+_CHECKPOINT_FILES = [
+    "*.safetensors",
+    "config.json",
+    "tokenizer*",
+    "chat_template.*",
+    "added_tokens.json",
+    "merges.txt",
+]
 
 
 def resolve_model(settings: ModelSettings) -> Path:
     """Fetches and converts on first use; after that it touches neither the network nor torch."""
-    local = Path(settings.source).expanduser()
+    local = Path(settings.source)
     if local.is_file():
         return _checked(local)
     if local.is_dir():

@@ -15,6 +15,7 @@ from oczy.model.calls import Message, Prompt
 from oczy.model.llama import Llama
 
 _PRIVATE_USE = range(0xF0000, 0x10FFFE)
+_PROBE = Message("user", "Does this message reach the model")
 
 
 class _Formatter(Jinja2ChatFormatter):
@@ -42,6 +43,11 @@ class ChatTemplate:
             }
         except TemplateError as error:
             raise OczyError(f"model.chat_template: not a Jinja template: {error}") from error
+        if _PROBE.content not in self.render([_PROBE], answering=True):
+            raise OczyError(
+                f"model.chat_template: {source[:40]!r} leaves the messages out; "
+                "give the template's Jinja text, not its name or its path"
+            )
 
     def render(self, messages: Sequence[Message], *, answering: bool) -> str:
         plain: list[Any] = [message._asdict() for message in messages]
@@ -58,7 +64,7 @@ class ChatTemplate:
 
     def for_answer(self, prompt: Prompt) -> Tokens:
         """States are pooled from the last token of the prompt, which writes the first of the answer."""
-        ids = self._tokenize(prompt.preamble + prompt.messages, answering=True)
+        ids = self._tokenize(prompt.preamble + prompt.messages, answering=True, opening=prompt.opening)
         avoid = {self._llama.tokenize(f" {word}")[0] for word in prompt.avoid}
         return self._with_preamble(prompt, ids, len(ids) - 1)._replace(avoid=tuple(sorted(avoid)))
 
@@ -77,7 +83,7 @@ class ChatTemplate:
             self._preambles[prompt.preamble] = one[: _shared(one, other)]
         return Tokens(tuple(ids), min(_shared(ids, self._preambles[prompt.preamble]), start), start)
 
-    def _tokenize(self, messages: Sequence[Message], *, answering: bool) -> list[int]:
+    def _tokenize(self, messages: Sequence[Message], *, answering: bool, opening: str = "") -> list[int]:
         # Special-token text in a message is swapped for an unused character while the template's own
         # special tokens are picked out, and swapped back before the plain stretches are tokenized.
         content = "".join(message.content for message in messages)
@@ -90,15 +96,15 @@ class ChatTemplate:
         hidden = [Message(role, self._special_text.sub(hide, text)) for role, text in messages]
         restore = {ord(stand_in): text for text, stand_in in stand_ins.items()}
         ids: list[int] = []
-        for index, part in enumerate(self._special_text.split(self.render(hidden, answering=answering))):
+        for index, part in enumerate(
+            self._special_text.split(self.render(hidden, answering=answering) + opening)
+        ):
             if index % 2:
                 ids.append(self._special[part])
             elif part:
                 ids += self._llama.tokenize(part.translate(restore))
         if self._llama.adds_bos and ids[:1] != [self._llama.bos]:
             ids.insert(0, self._llama.bos)
-        if not ids:
-            raise OczyError("model.chat_template: renders a conversation as nothing")
         return ids
 
 
