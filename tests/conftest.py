@@ -1,4 +1,6 @@
+import select
 import shutil
+import socket
 from types import SimpleNamespace
 
 import pytest
@@ -28,9 +30,16 @@ def real_run(tmp_path_factory, small_model):
     """One whole run on the real small model, from the command line and through Prefect."""
     home = tmp_path_factory.mktemp("real") / "home"
     flags = ("--model", SMALL_MODEL, "--limit", "8")
-    done = oczy(home, "run", *flags, "--name", "first")
+    # Whatever tries to leave the machine is sent to this socket instead, and waits in its queue.
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+        proxies = {"http_proxy": address, "https_proxy": address, "no_proxy": "127.0.0.1,localhost"}
+        proxies |= {name.upper(): value for name, value in proxies.items()}
+        # Prefect sends nothing when it sees a CI variable, which would hide what a user gets.
+        done = oczy(home, "run", *flags, "--name", "first", env=proxies | {"CI": ""})
+        phoned_home = bool(select.select([proxy], [], [], 0)[0])
     assert done.returncode == 0, done.stderr
-    return SimpleNamespace(home=home, flags=flags, done=done)
+    return SimpleNamespace(home=home, flags=flags, done=done, phoned_home=phoned_home)
 
 
 @pytest.fixture

@@ -83,11 +83,18 @@ def build_stages(folder, *, curriculum=None, last="metrics", model=None, **setti
     return built
 
 
-def oczy(home, *arguments, env=None, cwd=None, python=("-m", "oczy")):
+def start_oczy(home, *arguments, env=None, cwd=None, python=("-m", "oczy")):
     environment = {name: value for name, value in os.environ.items() if name != "PREFECT_API_URL"}
     environment |= {"OCZY_HOME": str(home), "PREFECT_HOME": str(home.parent / "prefect")} | (env or {})
     command = [sys.executable, *python, *map(str, arguments)]
-    return subprocess.run(command, env=environment, cwd=cwd or home.parent, capture_output=True, text=True)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, env=environment, cwd=cwd or home.parent, text=True, **pipes)
+
+
+def oczy(home, *arguments, **options):
+    with start_oczy(home, *arguments, **options) as process:
+        printed = process.communicate()
+    return subprocess.CompletedProcess(process.args, process.returncode, *printed)
 
 
 def statuses(done):

@@ -58,6 +58,12 @@ def test_a_planted_signal_is_found_where_it_was_planted_and_nowhere_else(planted
         assert 0.38 < auc(data, held_out(critic, data, name)) < 0.6, name
 
 
+def test_control_would_show_a_fold_that_trained_on_the_group_it_scores(planted):
+    data, critic = planted
+    leaky = critic.without("no group").predict("control", [example.marked.answered for example in data])
+    assert auc(data, leaky["p_corrected"]) > 0.7
+
+
 def test_probabilities_are_calibrated(planted):
     data, critic = planted
     scores, labels = held_out(critic, data, "hidden"), np.array([example.corrected for example in data])
@@ -121,6 +127,7 @@ def test_a_groups_labels_and_states_do_not_reach_the_fold_that_scores_it():
             [fold.p_correction(e.marked) for e in own],
             [fold.p_correction_from_words(e.marked.reply) for e in own],
         ]
+        found += [[critic.without(group).p_corrected(e.marked.answered) for e in own]]
         return np.array(found)
 
     assert scores(one, "g3") == pytest.approx(scores(other, "g3"), abs=1e-3)

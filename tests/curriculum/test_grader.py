@@ -18,7 +18,8 @@ def passes(
     ("mode", "answer", "verdict"),
     [
         ("exact", "Harbour boat.", True),
-        ("exact", "The harbour boat.", False),
+        ("exact", "The harbour boat.", True),
+        ("exact", "The old harbour boat.", False),
         ("contains", "The harbour pilot's boat.", True),
         ("contains", "The boat in the harbour.", False),
         ("sense", "You mean the boats.", True),
@@ -59,3 +60,5 @@ def test_on_a_scope_probe_the_episodes_own_label_is_the_rival():
     assert passes("The sealed bid.", expected="sealed bid", category="scope")
     assert not passes("The bid for the boat.", expected="sealed bid", category="scope")
     assert not passes("An offer for the boat.", expected="an offer", category="scope")
+    assert not passes("The harbour boat.", expected="rescue boat", category="scope", labels=[])
+    assert passes("The harbour boat.", expected="boat", category="scope")

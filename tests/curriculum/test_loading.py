@@ -26,6 +26,7 @@ JSON = st.recursive(
 def test_a_plain_lesson_set_loads_beside_other_files(tmp_path, capsys):
     write_curriculum(tmp_path, {"episodes": [TENDER | {"author_note": "x"}]})
     (tmp_path / "MANIFEST.json").write_text('{"files": {"0.json": "abc"}, "episodes": 1}')
+    (tmp_path / "index.json").write_text('{"episodes": ["tender"]}')
     (tmp_path / "README.md").write_text("notes")
     (lesson_set,) = load_curriculum(tmp_path).lesson_sets
     assert (lesson_set.name, lesson_set.teach_episodes, lesson_set.probe_timing) == ("0", True, "after_stage")
@@ -60,6 +61,8 @@ def test_encodings_and_line_ends_make_no_difference(tmp_path, encoding):
         ({"episodes": [TENDER], "teach_episodes": "no"}, "teach_episodes: should be a valid boolean"),
         ({"Episodes": [TENDER]}, "did you mean 'episodes'"),
         ({"episodes": {"a": TENDER}}, "episodes: should be a list"),
+        ({"episodes": "none"}, "episodes: should be a list"),
+        ({"episodes": [TENDER, TENDER | {"id": "b", "group": "Tender"}]}, "is spelt 'tender' elsewhere"),
         ([TENDER], "a lesson set is an object"),
     ],
 )
