@@ -19,6 +19,7 @@ from contextvars import ContextVar
 from dataclasses import asdict
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.request import getproxies
 
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
@@ -107,6 +108,8 @@ def _server() -> Iterator[None]:
         return
     from prefect.server.api.server import SubprocessASGIServer
 
+    # Behind a proxy, requests to loopback would otherwise be sent there.
+    os.environ["no_proxy"] = ",".join(filter(None, [getproxies().get("no"), "127.0.0.1"]))
     with ExitStack() as stack:
         folder = stack.enter_context(TemporaryDirectory(prefix="oczy-prefect-"))
         stack.enter_context(

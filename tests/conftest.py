@@ -33,7 +33,7 @@ def real_run(tmp_path_factory, small_model):
     # Whatever tries to leave the machine is sent to this socket instead, and waits in its queue.
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
-        proxies = {"http_proxy": address, "https_proxy": address, "no_proxy": "127.0.0.1,localhost"}
+        proxies = {"http_proxy": address, "https_proxy": address, "no_proxy": ""}
         proxies |= {name.upper(): value for name, value in proxies.items()}
         # Prefect sends nothing when it sees a CI variable, which would hide what a user gets.
         done = oczy(home, "run", *flags, "--name", "first", env=proxies | {"CI": ""})
