@@ -79,6 +79,7 @@ class CriticSettings(Section):
 class ReplaySettings(Section):
     modulators: Several[Text] | None = None
     signal: Literal["soft", "binary"] = "soft"
+    threshold: Annotated[Share, Field(gt=0, lt=1)] = 0.3
 
 
 class MetricsSettings(Section):

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from oczy.agent.evidence import Heard, Judge
 from oczy.markers import has_marker
+from oczy.settings import ReplaySettings
 
 _SATURATION = 0.2  # the signal at which plasticity reaches 1
 
@@ -59,7 +59,7 @@ MODULATORS: dict[str, Modulator] = {
 
 
 def signal(
-    modulator: Modulator, turn: Heard, tools: Tools, corrected: bool, form: Literal["soft", "binary"]
+    modulator: Modulator, turn: Heard, tools: Tools, corrected: bool, settings: ReplaySettings
 ) -> float:
     if isinstance(modulator, ReadsOutcome):
         score = modulator.score(turn, tools, corrected)
@@ -67,4 +67,8 @@ def signal(
         score = modulator.score(turn, tools)
     if not modulator.uses_critic:
         return score
-    return score * _SATURATION if form == "soft" else float(score > 0.5)
+    if settings.signal == "binary":
+        return float(score > settings.threshold)
+    # The odds are scaled to put the threshold in the middle of the band, where a note becomes recallable.
+    for_it, against = score * (1 - settings.threshold), (1 - score) * settings.threshold
+    return _SATURATION * for_it / (for_it + against)

@@ -34,7 +34,7 @@ class _Arm:
         modulator = MODULATORS[self.name]
         judge = self.critic.without(turn.line.group_id) if modulator.uses_critic else None
         tools = Tools(self.settings.markers, judge)
-        return signal(modulator, turn.heard, tools, turn.reply.corrected, self.settings.replay.signal)
+        return signal(modulator, turn.heard, tools, turn.reply.corrected, self.settings.replay)
 
     @property
     def columns(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from oczy.conversation import Conversation, Turn, hold, new_agent
 from oczy.curriculum.script import write_script
 from oczy.curriculum.user import SimulatedUser
 from oczy.seeding import rng
-from oczy.settings import Settings
+from oczy.settings import ReplaySettings, Settings
 from oczy.stages.curriculum import read_curriculum
 from oczy.stages.inputs import Inputs
 from oczy.stages.rows import turn_rows
@@ -21,7 +21,7 @@ def build(settings: Settings, inputs: Inputs, out: Path) -> None:
 
     def lexical(turn: Turn) -> float:
         return signal(
-            MODULATORS["lexical"], turn.heard, Tools(settings.markers), turn.reply.corrected, "binary"
+            MODULATORS["lexical"], turn.heard, Tools(settings.markers), turn.reply.corrected, ReplaySettings()
         )
 
     conversations = []

@@ -9,7 +9,7 @@ from oczy.agent.evidence import Answered, Exchange, Heard
 from oczy.agent.memory import NoteMemory
 from oczy.agent.modulators import MODULATORS, Tools, signal
 from oczy.conversation import new_agent
-from oczy.settings import AgentSettings
+from oczy.settings import AgentSettings, ReplaySettings
 
 
 @pytest.mark.parametrize(("value", "expected"), [(0, 0.02), (0.1, 0.518), (0.2, 1), (1, 1)])
@@ -97,8 +97,18 @@ class Judge:
 def test_signals_on_an_accepted_and_a_corrected_turn(name, soft, binary):
     turn = Heard(Answered("a", None, 0, "b", (), np.zeros(1)), "No, that's it.", None)
     for form, expected in (("soft", soft), ("binary", binary)):
+        settings = ReplaySettings(signal=form, threshold=0.5)
         signals = [
-            signal(MODULATORS[name], turn, Tools(["no, "], Judge()), outcome, form)
+            signal(MODULATORS[name], turn, Tools(["no, "], Judge()), outcome, settings)
             for outcome in (False, True)
         ]
         assert signals == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("form", ["soft", "binary"])
+@pytest.mark.parametrize(("threshold", "recallable"), [(0.25, True), (0.35, False)])
+def test_the_threshold_decides_whether_a_note_can_be_recalled(form, threshold, recallable):
+    turn = Heard(Answered("a", None, 0, "b", (), np.zeros(1)), "c", None)
+    settings = ReplaySettings(signal=form, threshold=threshold)
+    value = signal(MODULATORS["text"], turn, Tools([], Judge()), False, settings)  # from a probability of 0.3
+    assert (plasticity(value) > 0.5) is recallable
