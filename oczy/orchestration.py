@@ -11,6 +11,7 @@ os.environ.update(
 )
 
 import logging
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -96,6 +97,19 @@ def _quiet_console() -> Iterator[None]:
 
 
 @contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A process started in this block never gets SIGINT. This one gets it when the block ends."""
+    if sys.platform == "win32":
+        yield
+        return
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+@contextmanager
 def _server() -> Iterator[None]:
     """The configured server, or else a temporary one on loopback with a database of its own."""
     if url := get_current_settings().api.url:
@@ -117,7 +131,8 @@ def _server() -> Iterator[None]:
         )
         server = SubprocessASGIServer()
         stack.callback(server.stop)
-        server.start(timeout=120)
+        with _deaf_to_ctrl_c():  # or the server would die first, and Prefect would retry it for a minute
+            server.start(timeout=120)
         assert server.server_process is not None
         command = [sys.executable, "-I", "-c", _WATCHDOG, str(server.server_process.pid), folder]
         watchdog = stack.enter_context(

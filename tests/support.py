@@ -88,7 +88,9 @@ def start_oczy(home, *arguments, env=None, cwd=None, python=("-m", "oczy")):
     environment |= {"OCZY_HOME": str(home), "PREFECT_HOME": str(home.parent / "prefect")} | (env or {})
     command = [sys.executable, *python, *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(command, env=environment, cwd=cwd or home.parent, text=True, **pipes)
+    return subprocess.Popen(
+        command, env=environment, cwd=cwd or home.parent, text=True, start_new_session=True, **pipes
+    )
 
 
 def oczy(home, *arguments, **options):
