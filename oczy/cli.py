@@ -1,5 +1,6 @@
 """The command line. It parses and prints; the work is done elsewhere."""
 
+import io
 import json
 import sys
 from typing import Annotated, Literal
@@ -107,6 +108,8 @@ def sql(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that are not UTF-8
     try:
         app(prog_name="oczy")
     except (OczyError, OSError) as error:

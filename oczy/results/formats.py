@@ -21,7 +21,7 @@ _PIPE_WIDTH = 10_000  # in a pipe or a file, nothing is wrapped
 
 
 def print_json(result: Result) -> None:
-    print(json.dumps(_plain(result.records()), ensure_ascii=False, default=str))
+    print(json.dumps(_plain(result.records()), default=str))
 
 
 def print_csv(result: Result) -> None:
