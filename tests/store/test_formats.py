@@ -1,0 +1,60 @@
+"""A home that an earlier release wrote opens whole. Add a fixture for each new format; never change one."""
+
+import shutil
+import sqlite3
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from oczy.agent.evidence import Answered, Heard
+from oczy.configure import Request, configure
+from oczy.critic.saved import load_critic
+from oczy.model.cache import CallCache
+from oczy.results.views import query
+from oczy.stages.curriculum import read_curriculum
+from oczy.store.artifacts import open_artifact
+from oczy.store.files import read_document
+from oczy.store.runs import find_run
+from oczy.store.schemas import TABLES
+
+FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("format-*"))
+
+
+@pytest.fixture(params=FIXTURES, ids=lambda path: path.name)
+def stored(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "home")
+
+
+def test_every_view_has_all_its_rows_and_columns(stored):
+    run = find_run(stored, "fixture")
+    for table in TABLES:
+        manifest = read_document(open_artifact(run.folder(stored, table.stage)).folder / "manifest.json", 1)
+        result = query(stored, f"from {table.name}")
+        assert len(result.rows) == manifest["rows"][table.file] > 0
+        assert result.columns == ["run", "run_id", *table.columns]
+
+
+def test_the_settings_and_the_curriculum_load(stored):
+    assert configure(Request(from_run="fixture"), stored).critic.hidden_units == 1
+    assert len(read_curriculum(find_run(stored, "fixture").folder(stored, "curriculum")).groups) == 6
+
+
+def test_the_critic_gives_the_scores_that_were_stored(stored):
+    critic = load_critic(find_run(stored, "fixture").folder(stored, "critic"))
+    sql = "from traces join predictions using (turn_id) where critic in ('hidden', 'text')"
+    rows = query(stored, sql).records()
+    assert rows
+    for row in rows:
+        hidden, reply_hidden = (np.array(row[name], np.float32) for name in ("hidden", "reply_hidden"))
+        turn = Answered(row["request"], row["note"], row["note_match"], row["answer"], (), hidden)
+        fold = critic.without(row["group_id"])
+        assert fold.predict(row["critic"], [turn])["p_corrected"][0] == pytest.approx(
+            row["p_corrected"], abs=0.011
+        )
+        assert 0 < fold.p_correction(Heard(turn, row["reply"], reply_hidden)) < 1
+
+
+def test_cached_calls_load(stored):
+    keys = [key for (key,) in sqlite3.connect(stored / "calls.sqlite").execute("select key from calls")]
+    assert [len(call.hidden) for call in CallCache(stored / "calls.sqlite").get(keys).values()] == [576, 576]
