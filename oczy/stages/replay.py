@@ -17,10 +17,10 @@ from oczy.stages.curriculum import read_curriculum
 from oczy.stages.inputs import Inputs
 from oczy.stages.rows import turn_rows
 from oczy.store.parquet import write_table
-from oczy.store.schemas import MODULATOR_SIGNALS, REPLAY_TURNS
+from oczy.store.schemas import MODULATOR_SIGNALS, REPLAY_TURNS, STRIP_FLAGS
 
 _COMMON_ARM = "oracle"  # every modulator also scores this arm's turns, so that signals are comparable
-_NOT_STRIPPED = dict.fromkeys(("label_lost", "meaning_turned", "still_fires"))
+_NOT_STRIPPED = dict.fromkeys(STRIP_FLAGS)
 
 
 @dataclass(frozen=True)

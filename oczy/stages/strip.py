@@ -11,7 +11,7 @@ from oczy.progress import notice, progress_bar
 from oczy.settings import Settings
 from oczy.stages.inputs import Inputs
 from oczy.store.parquet import write_table
-from oczy.store.schemas import STRIPPED_REPLIES, TRACES
+from oczy.store.schemas import STRIP_FLAGS, STRIPPED_REPLIES, TRACES
 
 
 def build(settings: Settings, inputs: Inputs, out: Path) -> None:
@@ -32,7 +32,5 @@ def build(settings: Settings, inputs: Inputs, out: Path) -> None:
         STRIPPED_REPLIES,
         [row | {"reply_hidden": state} for row, state in zip(rows, states, strict=True)],
     )
-    flags = (
-        f"{flag} {sum(row[flag] for row in rows)}" for flag in ("label_lost", "meaning_turned", "still_fires")
-    )
+    flags = (f"{flag} {sum(row[flag] for row in rows)}" for flag in STRIP_FLAGS)
     notice(f"strip: changed {changed} of {len(rows)} replies; flagged {', '.join(flags)}")

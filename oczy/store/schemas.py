@@ -25,7 +25,7 @@ _TURN = (
     | _of("BOOLEAN", "has_history note_cut answer_cut note_passes named_rival")
     | _of("DOUBLE", "note_match signal plasticity")
 )
-_STRIP_FLAGS = _of("BOOLEAN", "label_lost meaning_turned still_fires")
+STRIP_FLAGS = _of("BOOLEAN", "label_lost meaning_turned still_fires")
 _ARM = _of("VARCHAR", "modulator condition unfit_reason") | _of("BOOLEAN", "reads_outcome")
 _ESTIMATE = _of("DOUBLE", "value ci_low ci_high") | _of("BIGINT", "n n_groups") | _of("VARCHAR", "reason")
 
@@ -33,7 +33,7 @@ TRACES = Table("traces", "rollout", _TURN | {"logprobs": "DOUBLE[]"} | _of("FLOA
 STRIPPED_REPLIES = Table(
     "stripped_replies",
     "strip",
-    _of("VARCHAR", "turn_id reply") | _STRIP_FLAGS | _of("FLOAT[]", "reply_hidden"),
+    _of("VARCHAR", "turn_id reply") | STRIP_FLAGS | _of("FLOAT[]", "reply_hidden"),
 )
 PREDICTIONS = Table(
     "predictions",
@@ -43,7 +43,7 @@ PREDICTIONS = Table(
     | _of("DOUBLE", "p_corrected uncertainty value discounted_return p_scope")
     | _of("VARCHAR", "unfit_reason"),
 )
-REPLAY_TURNS = Table("replay_turns", "replay", _ARM | _TURN | _STRIP_FLAGS)
+REPLAY_TURNS = Table("replay_turns", "replay", _ARM | _TURN | STRIP_FLAGS)
 MODULATOR_SIGNALS = Table(
     "modulator_signals", "replay", _ARM | _of("VARCHAR", "turn_id") | _of("DOUBLE", "signal plasticity")
 )
