@@ -43,8 +43,9 @@ class Pipeline:
 
     def check_inputs(self) -> None:
         """Reads the curriculum and fetches the model, so that bad input fails before any work starts."""
-        for stage in self.stages:
-            self._own_parts(stage)
+        _ = self.lessons
+        if any(stage.uses_model for stage in self.stages):
+            _ = self.model_file
 
     def plan(self) -> dict[str, tuple[str | None, bool]]:
         """Each stage's key and whether it is stored. A key is unknown until the stage's inputs are built."""
@@ -106,13 +107,11 @@ class Pipeline:
 
     def _key_parts(self, stage: Stage) -> dict[str, Any]:
         modules = [stage.module, "oczy.model.local"] if stage.uses_model else [stage.module]
-        inputs = {name: self._artifacts[name].content for name in stage.inputs}
-        return self._own_parts(stage) | {"inputs": inputs, "code": code_digests(*modules)}
-
-    def _own_parts(self, stage: Stage) -> dict[str, Any]:
         settings = flatten(self.settings.model_dump(mode="json", include=set(stage.settings)))
         parts: dict[str, Any] = {
-            "settings": {name: settings[name] for name in settings if name not in UNKEYED}
+            "settings": {name: settings[name] for name in settings if name not in UNKEYED},
+            "inputs": {name: self._artifacts[name].content for name in stage.inputs},
+            "code": code_digests(*modules),
         }
         if stage.reads_lessons:
             parts["lessons"] = digest(self.lessons.model_dump(mode="json"))
