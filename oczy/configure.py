@@ -54,10 +54,10 @@ def configure(request: Request, home: Path) -> Settings:
     values: dict[str, Any] = {}
     origins: dict[str, str] = {}
     for origin, folder, name, value in _assignments(request, home):
+        if value in ({}, None) and any(known.startswith(f"{name}.") for known in DEFAULTS):
+            continue  # a section with nothing in it
         name = "model.source" if name == "model" else name
         if name not in DEFAULTS:
-            if value in ({}, None) and any(known.startswith(f"{name}.") for known in DEFAULTS):
-                continue  # a section with nothing in it
             inside = [
                 known for known in DEFAULTS if known.startswith(f"{name}.") or known.endswith(f".{name}")
             ]

@@ -25,6 +25,12 @@ def test_a_file_in_each_format_with_paths_relative_to_it(tmp_path, name):
     assert configure(Request(config=str(tmp_path / name)), tmp_path) == expected
 
 
+@pytest.mark.parametrize(("name", "text"), [("a.toml", "[model]\n[critic]"), ("a.yaml", "model:\ncritic:")])
+def test_an_empty_section_changes_nothing(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert configure(Request(config=str(tmp_path / name)), tmp_path) == Settings()
+
+
 def test_later_layers_win(tmp_path):
     earlier = Settings(limit=1, split="dev", seeds=(7,), critic={"epochs": 1, "folds": 3})
     save_run(tmp_path, new_run("earlier", earlier.model_dump(mode="json")))
