@@ -16,4 +16,5 @@ select
     dense_rank() over (order by metric, subject, condition, slice, slice_value)::integer as cell,
     * exclude (turn_id, applies, only_slices)
 from sliced
-where slice = 'all' or (counted and slice_value is not null and coalesce(slice in only_slices, true))
+where slice = 'all'
+    or (getvariable('sliced') and counted and slice_value is not null and coalesce(slice in only_slices, true))

@@ -1,15 +1,6 @@
 -- One row per cell, differences included: its value and percentile intervals.
 -- Values are rounded far below any interval's width, so that the order of a sum cannot move a verdict.
-with replicates as (
-    select cell, replicate, value from estimators
-    union all
-    select contrasts.cell, first.replicate, first.value - second.value
-    from contrasts
-    join estimators as first on first.cell = first_cell
-    join estimators as second on second.cell = second_cell and second.replicate = first.replicate
-),
-
-spread as (
+with spread as (
     select
         cell,
         round(any_value(value) filter (replicate = 0), 10) as value,
