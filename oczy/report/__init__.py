@@ -1,0 +1,1 @@
+"""Internal. The HTML report of one run."""
