@@ -3,7 +3,7 @@
 from typing import Any
 
 from oczy.configure import Request
-from oczy.orchestration import flow, run_stages
+from oczy.orchestration.tasks import flow, run_stages
 
 
 @flow(name="oczy", persist_result=False)
@@ -18,7 +18,7 @@ def pipeline(
     limit: int | None = None,
     force: bool = False,
 ) -> dict[str, Any]:
-    """From curriculum to verdicts, or as far as `stage`. Each override reads NAME=VALUE."""
+    """From curriculum to report, or as far as `stage`. Each override reads NAME=VALUE."""
     return run_stages(
         Request(stage, model, curriculum, config, tuple(overrides or ()), name, from_run, limit, force)
     )

@@ -4,5 +4,8 @@ The supported interfaces are the command line, the flows' parameters, the SQL vi
 exported here. Every submodule is internal and may change in any release.
 """
 
+from oczy.api import RunResult, run, sql, view
+from oczy.errors import OczyError
+
 __version__ = "0.1.0"
-__all__ = ["__version__"]
+__all__ = ["OczyError", "RunResult", "__version__", "run", "sql", "view"]

@@ -1,3 +1,4 @@
 from oczy.cli import main
 
-main()
+if __name__ == "__main__":  # a local Dask worker imports this module again
+    main()

@@ -3,7 +3,7 @@
 import json
 import os
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from ruamel.yaml.error import YAMLError
 from oczy.agent.modulators import MODULATORS
 from oczy.errors import OczyError, cause, suggest
 from oczy.settings import Settings
-from oczy.store.runs import find_run
+from oczy.store.runs import Run, find_run
 from oczy.textfile import read_json, read_text
 
 
@@ -47,13 +47,28 @@ def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 DEFAULTS = flatten(Settings().model_dump(mode="json"))
-_TEXT_SETTINGS = {"curriculum", "model", "model.source", "model.revision", "model.chat_template"}
+_TEXT_SETTINGS = {
+    "curriculum",
+    "model",
+    "model.source",
+    "model.revision",
+    "model.chat_template",
+    "dask.address",
+}
 
 
-def configure(request: Request, home: Path) -> Settings:
+def as_overrides(settings: Mapping[str, Any]) -> tuple[str, ...]:
+    """Values by name, nested or dotted, as `--set` takes them."""
+    return tuple(
+        f"{name}={value if name in _TEXT_SETTINGS and value is not None else json.dumps(value, default=str)}"
+        for name, value in flatten(dict(settings)).items()
+    )
+
+
+def configure(request: Request, home: Path, runs: Sequence[Run] | None = None) -> Settings:
     values: dict[str, Any] = {}
     origins: dict[str, str] = {}
-    for origin, folder, name, value in _assignments(request, home):
+    for origin, folder, name, value in _assignments(request, home, runs):
         if value in ({}, None) and any(known.startswith(f"{name}.") for known in DEFAULTS):
             continue  # a section with nothing in it
         name = "model.source" if name == "model" else name
@@ -80,6 +95,11 @@ def configure(request: Request, home: Path) -> Settings:
             raise OczyError(
                 f"{origin}: there is no modulator '{modulator}'; {suggest(modulator, MODULATORS)}"
             )
+    if settings.dask.workers and settings.dask.address:
+        raise OczyError(
+            f"{origins['dask.address']}: dask.address joins a cluster and dask.workers starts one; "
+            "set dask.address=null or dask.workers=0"
+        )
     return settings
 
 
@@ -87,11 +107,13 @@ def _from_home(path: str) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises on an unknown ~name
 
 
-def _assignments(request: Request, home: Path) -> Iterator[tuple[str, Path, str, Any]]:
+def _assignments(
+    request: Request, home: Path, runs: Sequence[Run] | None
+) -> Iterator[tuple[str, Path, str, Any]]:
     """Where each was given, the folder that its paths start from, its name and its value."""
     here = Path()
     if request.from_run is not None:
-        for name, value in flatten(find_run(home, request.from_run).settings).items():
+        for name, value in flatten(find_run(home, request.from_run, runs).settings).items():
             yield f"--from {request.from_run}", here, name, value
     if request.config is not None:
         path = _from_home(request.config)

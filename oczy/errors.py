@@ -9,6 +9,10 @@ class OczyError(Exception):
     """Bad input or a bad environment. The message names the place and the cause; the CLI exits with 2."""
 
 
+class PassingError(OczyError):
+    """A fault of the network, the disk or a cluster, which a later try may not meet. Deployments retry it."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A clause that points from a mistyped name to the nearest known one, or lists them all."""
     names = sorted(known)

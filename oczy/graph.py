@@ -12,6 +12,7 @@ class Stage:
     settings: tuple[str, ...]  # it can read no others; with "model" comes the model itself
     reads_lessons: bool = False
     reads_sql: bool = False
+    templates: str | None = None  # a folder of the package whose files it reads
 
     @property
     def module(self) -> str:
@@ -31,6 +32,13 @@ STAGES = (
     Stage("critic", ("rollout", "strip"), ("critic", "markers")),
     Stage("replay", ("curriculum", "critic"), (*_CONVERSING, "replay")),
     Stage("metrics", ("rollout", "critic", "replay"), ("split", "metrics"), reads_sql=True),
+    Stage(
+        "report",
+        ("rollout", "critic", "replay", "metrics"),
+        ("split", "metrics"),
+        reads_sql=True,
+        templates="report/templates",
+    ),
 )
 
 
@@ -39,3 +47,8 @@ def stages_through(last: str | None) -> tuple[Stage, ...]:
     if last is not None and last not in names:
         raise OczyError(f"there is no stage '{last}'; {suggest(last, names)}")
     return STAGES[: names.index(last) + 1] if last else STAGES
+
+
+def forced_stages(last: str | None) -> tuple[str, ...]:
+    """What `--force` rebuilds. With no stage named it is the results, and not just the page about them."""
+    return (last,) if last else ("metrics", "report")

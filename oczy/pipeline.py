@@ -2,34 +2,46 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from importlib import import_module
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, NamedTuple
 
-from oczy.configure import Request, configure, flatten
+from oczy.configure import Request, configure
 from oczy.curriculum.lessons import Curriculum
 from oczy.curriculum.loading import load_curriculum
-from oczy.graph import Stage, stages_through
+from oczy.graph import Stage, forced_stages, stages_through
+from oczy.keys import Parts, own_parts
 from oczy.model.source import resolve_model
-from oczy.resources import bundled
-from oczy.settings import UNKEYED, Settings
+from oczy.progress import notice
+from oczy.results.catalog import publish
+from oczy.settings import Settings
 from oczy.stages.inputs import Inputs
-from oczy.store.artifacts import Artifact, Store, key_of
-from oczy.store.code import code_digests, sql_digests
-from oczy.store.digests import digest, file_digest
-from oczy.store.runs import Run, StageRecord, new_run, save_run
+from oczy.staleness import why_missing
+from oczy.store.artifacts import Artifact, Store, key_of, open_artifact
+from oczy.store.files import DamagedError
+from oczy.store.locks import records_lock
+from oczy.store.runs import Run, StageRecord, find_run, list_runs, new_run, recording, save_run
+
+if TYPE_CHECKING:
+    from oczy.model.local import Remote
+
+
+class Step(NamedTuple):
+    stage: str
+    key: str | None  # unknown until the stage's inputs are built
+    why: list[str]  # it is stale; empty if it is stored
 
 
 class Pipeline:
-    def __init__(self, request: Request, home: Path) -> None:
+    def __init__(self, request: Request, home: Path, *, scheduled: bool = False) -> None:
         self.request, self.home = request, home
         self.stages = stages_through(request.stage)
-        self.settings = configure(request, home)
-        self.run: Run = new_run(request.name, self.settings.model_dump(mode="json"))
-        self._forced = self.stages[-1] if request.force else None
+        self._earlier = list_runs(home)  # which refuses a home of a newer format before anything is written
+        self.settings = configure(request, home, self._earlier)
+        self.run: Run = new_run(request.name, self.settings.model_dump(mode="json"), scheduled=scheduled)
+        self._forced = set(forced_stages(request.stage) if request.force else ())
         self._store = Store(home)
         self._artifacts: dict[str, Artifact] = {}
 
@@ -47,21 +59,22 @@ class Pipeline:
         if any(stage.uses_model for stage in self.stages):
             _ = self.model_file
 
-    def plan(self) -> dict[str, tuple[str | None, bool]]:
-        """Each stage's key and whether it is stored. A key is unknown until the stage's inputs are built."""
-        plan: dict[str, tuple[str | None, bool]] = {}
+    def plan(self) -> list[Step]:
+        steps: list[Step] = []
         for stage in self.stages:
-            if all(plan[name][1] for name in stage.inputs):
-                key = key_of(self._key_parts(stage))
-                plan[stage.name] = key, self._reuse(stage, key) is not None
+            if waits := [step.stage for step in steps if step.why and step.stage in stage.inputs]:
+                own = self._why_missing(stage, self._own_parts(stage))
+                steps.append(Step(stage.name, None, [*own, f"waits on {', '.join(waits)}"]))
             else:
-                plan[stage.name] = None, False
-        return plan
+                parts = self._key_parts(stage)
+                why = [] if self._reuse(stage, parts) else self._why_stale(stage, parts)
+                steps.append(Step(stage.name, key_of(parts), why))
+        return steps
 
     def execute(self) -> Run:
         """Runs as a Prefect flow, unless everything is stored: then not even Prefect's import is paid for."""
-        if not all(stored for _, stored in self.plan().values()):
-            from oczy.orchestration import run_as_flow
+        if any(step.why for step in self.plan()):
+            from oczy.orchestration.launch import run_as_flow
 
             return run_as_flow(self)
         with self.recording():
@@ -71,78 +84,122 @@ class Pipeline:
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        """Saves the run's record at the end, with the stages that it got through."""
         try:
-            yield
-            self.run.status = "completed"
+            with recording(self.home, self.run):
+                yield
         finally:
-            save_run(self.home, self.run)
+            publish(self.home)
+        for other in self._earlier:
+            if other.invalidations and other.same_result(self.run):
+                notice(f"This is the result of run {other.id}, which was withdrawn: {other.invalidated_why}")
 
-    def resolve(self, stage: Stage) -> StageRecord:
+    def resolve(self, stage: Stage, remote: "Remote | None" = None) -> StageRecord:
+        """Call it under `recording`, for each stage in turn. Model calls go to `remote`, if there is one."""
         started = time.monotonic()
         parts = self._key_parts(stage)
-        key = key_of(parts)
-        status: Literal["built", "cached"] = "cached"
-        calls = 0
-        if self._reuse(stage, key) is None:
-            with self._store.locked(stage.name, key):
-                if self._reuse(stage, key) is None:  # unless another run built it while this one waited
-                    status, calls = "built", self._build(stage, parts)
-        record = StageRecord(
-            stage=stage.name,
-            key=key,
-            status=status,
-            seconds=round(time.monotonic() - started, 3),
-            model_calls=calls,
-            artifact=self._artifacts[stage.name].folder.relative_to(self.home).as_posix(),
-        )
-        self.run.stages.append(record)
-        return record
+        if record := self._claim(stage, parts, started):
+            return record
+        if not all(self._still_whole(name) for name in stage.inputs):
+            for earlier in self.stages[: self.stages.index(stage)]:
+                self.resolve(earlier, remote)
+            return self.resolve(stage, remote)
+        with self._store.locked(stage.name, key_of(parts)):
+            # Another run may have built it while this one waited.
+            return self._claim(stage, parts, started) or self._build(stage, parts, started, remote)
 
-    def _reuse(self, stage: Stage, key: str) -> Artifact | None:
-        found = None if stage == self._forced else self._store.find(stage.name, key)
+    def _own_parts(self, stage: Stage) -> Parts:
+        return own_parts(stage, self.settings, self.lessons, self.model_file if stage.uses_model else None)
+
+    def _key_parts(self, stage: Stage) -> Parts:
+        return self._own_parts(stage) | {
+            "inputs": {name: self._artifacts[name].content for name in stage.inputs}
+        }
+
+    def _stored(self, stage: Stage, parts: Parts) -> Artifact | None:
+        with suppress(DamagedError):  # `_why_stale` reports it
+            return self._store.find(stage.name, key_of(parts))
+        return None
+
+    def _reuse(self, stage: Stage, parts: Parts) -> bool:
+        found = None if stage.name in self._forced else self._stored(stage, parts)
         if found:
             self._artifacts[stage.name] = found
-        return found
+        return found is not None
 
-    def _key_parts(self, stage: Stage) -> dict[str, Any]:
-        modules = [stage.module, "oczy.model.local"] if stage.uses_model else [stage.module]
-        settings = flatten(self.settings.model_dump(mode="json", include=set(stage.settings)))
-        parts: dict[str, Any] = {
-            "settings": {name: settings[name] for name in settings if name not in UNKEYED},
-            "inputs": {name: self._artifacts[name].content for name in stage.inputs},
-            "code": code_digests(*modules),
-        }
-        if stage.reads_lessons:
-            parts["lessons"] = digest(self.lessons.model_dump(mode="json"))
-        if stage.uses_model:
-            parts["model"] = {
-                "sha256": file_digest(self.model_file),
-                "llama.cpp": version("llama-cpp-python"),
-            }
-        if stage.reads_sql:
-            parts["sql"] = sql_digests(bundled("sql"))
-        return parts
+    def _still_whole(self, name: str) -> bool:
+        with suppress(DamagedError):
+            return open_artifact(self._artifacts[name].folder) == self._artifacts[name]
+        return False
 
-    def _build(self, stage: Stage, parts: dict[str, Any]) -> int:
-        """Returns the number of prompts that reached the model."""
+    def _why_stale(self, stage: Stage, parts: Parts) -> list[str]:
+        try:
+            stored = self._store.find(stage.name, key_of(parts))
+        except DamagedError as error:
+            return [f"damaged ({error})"]
+        return ["forced"] if stored else self._why_missing(stage, parts) or ["not stored"]
+
+    def _why_missing(self, stage: Stage, parts: Parts) -> list[str]:
+        runs = [*self._earlier, self.run]
+        if self.request.from_run is not None:
+            runs.append(find_run(self.home, self.request.from_run, self._earlier))
+        upstream = {artifact.folder.parent.name for artifact in self._artifacts.values()}
+        return why_missing(self.home, stage.name, parts, runs, upstream)
+
+    def _claim(self, stage: Stage, parts: Parts, started: float) -> StageRecord | None:
+        """Finds and records a stored artifact in one step, so that `gc` cannot come between."""
+        with records_lock(self.home):
+            return self._record(stage, parts, started, None) if self._reuse(stage, parts) else None
+
+    def _build(self, stage: Stage, parts: Parts, started: float, remote: "Remote | None") -> StageRecord:
+        notice(f"Building {stage.name}: {'; '.join(self._why_stale(stage, parts))}")
+        forced = stage.name in self._forced
+        before = self._stored(stage, parts) if forced else None
+        # A forced build has a call cache of its own, which outlasts only an interruption.
+        own_calls = self._store.scratch(stage.name, key_of(parts)).with_suffix(".sqlite")
         with ExitStack() as stack:
             model = None
             if stage.uses_model:
                 from oczy.model.cache import CallCache
                 from oczy.model.local import LocalModel
 
-                cache = CallCache(None if stage == self._forced else self.home / "calls.sqlite")
-                stack.enter_context(closing(cache))
-                model = stack.enter_context(closing(LocalModel(self.model_file, self.settings.model, cache)))
+                cache = stack.enter_context(
+                    closing(CallCache(own_calls if forced else self.home / "calls.sqlite"))
+                )
+                model = LocalModel(self.model_file, self.settings.model, cache, remote)
+                stack.callback(model.close)
             folders = {name: self._artifacts[name].folder for name in stage.inputs}
             inputs = Inputs(folders, model, self.lessons if stage.reads_lessons else None)
             build = import_module(stage.module).build
             settings = _only(self.settings, stage.settings)
-            self._artifacts[stage.name] = self._store.build(
-                stage.name, parts, lambda out: build(settings, inputs, out)
-            )
-            return model.calls if model else 0
+            built = self._store.build(stage.name, parts, lambda out: build(settings, inputs, out))
+        own_calls.unlink(missing_ok=True)
+        self._forced.discard(stage.name)
+        self._artifacts[stage.name] = built
+        with records_lock(self.home):
+            identical = before == built if before else None
+            return self._record(stage, parts, started, model.calls if model else 0, identical)
+
+    def _record(
+        self, stage: Stage, parts: Parts, started: float, calls: int | None, identical: bool | None = None
+    ) -> StageRecord:
+        """`calls` is None for an artifact that was found."""
+        artifact = self._artifacts[stage.name]
+        record = StageRecord(
+            stage=stage.name,
+            key=key_of(parts),
+            status="cached" if calls is None else "built",
+            seconds=round(time.monotonic() - started, 3),
+            model_calls=calls or 0,
+            artifact=artifact.folder.relative_to(self.home).as_posix(),
+            content=artifact.content,
+            identical=identical,
+        )
+        records = {each.stage: each for each in self.run.stages}
+        known = records.get(stage.name)
+        if known is None or calls is not None or known.artifact != record.artifact:
+            self.run.stages = list((records | {stage.name: record}).values())
+        save_run(self.home, self.run)
+        return record
 
 
 def _only(settings: Settings, names: tuple[str, ...]) -> Settings:

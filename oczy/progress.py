@@ -1,14 +1,39 @@
-"""Progress and notices, all on stderr."""
+"""Progress and notices: on stderr, and to a watcher if there is one."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Protocol
 
 from tqdm import tqdm
 
 
+class Watcher(Protocol):
+    prints: bool  # it shows notices on the console itself
+
+    def notice(self, message: str) -> None: ...
+
+    def progress(self, title: str, done: float, total: int, unit: str) -> None: ...
+
+
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
+@contextmanager
+def watched_by(watcher: Watcher) -> Iterator[None]:
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
 def notice(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)
+    if watcher := _watcher.get():
+        watcher.notice(message)
+    if not (watcher and watcher.prints):
+        tqdm.write(message, file=sys.stderr)
 
 
 @contextmanager
@@ -24,4 +49,12 @@ def progress_bar(title: str, total: int, unit: str) -> Iterator[Callable[[float]
         miniters=0,
         mininterval=0.2 if sys.stderr.isatty() else 30,
     ) as bar:
-        yield lambda amount: bar.update(min(amount, total - bar.n))
+
+        def advance(amount: float) -> None:
+            bar.update(min(amount, total - bar.n))
+            if watcher := _watcher.get():
+                watcher.progress(title, bar.n, total, unit)
+
+        advance(0)
+        yield advance
+        advance(total)  # shares of a total need not add up to it exactly

@@ -30,7 +30,10 @@ Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Text = Annotated[str, Field(min_length=1)]
 
 # Settings that enter no key. A path or a name counts through the content that it leads to.
-UNKEYED = frozenset({"curriculum", "model.source", "model.revision", "model.weights", "model.threads"})
+UNKEYED = frozenset(
+    {"curriculum", "model.source", "model.revision", "model.weights", "model.threads"}
+    | {"dask.workers", "dask.address", "dask.patience"}
+)
 
 
 class Section(BaseModel):
@@ -86,6 +89,12 @@ class MetricsSettings(Section):
     resamples: Annotated[Count, Field(ge=100)] = 1000
 
 
+class DaskSettings(Section):
+    workers: Annotated[int, Field(ge=0, strict=True)] = 0
+    address: Text | None = None
+    patience: Count = 300
+
+
 class Settings(Section):
     curriculum: Text | None = None
     limit: Count | None = None
@@ -111,3 +120,4 @@ class Settings(Section):
     critic: CriticSettings = CriticSettings()
     replay: ReplaySettings = ReplaySettings()
     metrics: MetricsSettings = MetricsSettings()
+    dask: DaskSettings = DaskSettings()

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from oczy.critic.critic import Critic
 from oczy.critic.features import RequestTable
@@ -24,7 +24,7 @@ def save_critic(critic: Critic, folder: Path) -> None:
         for part in fields(model)
         if isinstance(value := getattr(model, part.name), np.ndarray)
     }
-    save_file(arrays, folder / _ARRAYS, metadata={"oczy.format": str(FORMAT)})
+    (folder / _ARRAYS).write_bytes(save(arrays, metadata={"oczy.format": str(FORMAT)}))
     document = {
         "base_rate": critic.base_rate,
         "unfit_reason": critic.unfit_reason,

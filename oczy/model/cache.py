@@ -2,16 +2,18 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from oczy.errors import OczyError
+from oczy.errors import PassingError
 from oczy.model.calls import Completion
+from oczy.progress import notice
 from oczy.store.files import refuse_newer
 
+T = TypeVar("T")
 FORMAT = 1
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS calls (
@@ -21,33 +23,25 @@ CREATE TABLE IF NOT EXISTS calls (
     cut INTEGER NOT NULL,
     hidden BLOB NOT NULL
 )"""
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class CallCache:
     def __init__(self, path: Path | None) -> None:
         """With no path, the cache lasts as long as this object."""
         self._path = path
-        with self._explained():
-            self._db = sqlite3.connect(path or ":memory:", timeout=600)
-            (found,) = self._db.execute("PRAGMA user_version").fetchone()
-            if path:
-                refuse_newer(path, found, FORMAT)
-            if not found:
-                self._db.execute(_SCHEMA)
-                self._db.execute(f"PRAGMA user_version = {FORMAT}")
+        self._db: sqlite3.Connection | None = None
+        self._inode: int | None = None
+        self._using(lambda db: None)
 
     def close(self) -> None:
-        self._db.close()
+        if self._db:
+            self._db.close()
+            self._db = None
 
     def get(self, keys: Iterable[str]) -> dict[str, Completion]:
-        with self._explained():
-            rows = self._db.execute(
-                "SELECT * FROM calls WHERE key IN (SELECT value FROM json_each(?))", [json.dumps(list(keys))]
-            ).fetchall()
-        return {
-            key: Completion(text, tuple(json.loads(logprobs)), bool(cut), np.frombuffer(hidden, "<f4"))
-            for key, text, logprobs, cut, hidden in rows
-        }
+        wanted = json.dumps(list(keys))
+        return self._using(lambda db: _select(db, wanted))
 
     def put(self, results: Mapping[str, Completion]) -> dict[str, Completion]:
         """Commits all of them or none, and returns what the cache now holds for their keys."""
@@ -55,15 +49,48 @@ class CallCache:
             (key, result.text, json.dumps(result.logprobs), result.cut, result.hidden.astype("<f4").tobytes())
             for key, result in results.items()
         ]
-        with self._explained(), self._db:
-            self._db.executemany("INSERT OR IGNORE INTO calls VALUES (?, ?, ?, ?, ?)", rows)
-        return self.get(results)
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
+        def insert(db: sqlite3.Connection) -> dict[str, Completion]:
+            with db:
+                db.executemany("INSERT OR IGNORE INTO calls VALUES (?, ?, ?, ?, ?)", rows)
+                return _select(db, json.dumps(list(results)))
+
+        return self._using(insert)
+
+    def _using(self, action: Callable[[sqlite3.Connection], T], *, mend: bool = True) -> T:
         try:
-            yield
+            return action(self._connection())
         except sqlite3.DatabaseError as error:
-            raise OczyError(
-                f"{self._path}: cannot use the call cache: {error}. Deleting this file loses no result"
-            ) from error
+            if not (mend and self._path and getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED):
+                raise PassingError(f"{self._path}: cannot use the call cache: {error}") from error
+            notice(f"{self._path}: damaged ({error}); starting an empty call cache, which loses no result")
+            if self._inode == self._current_inode():  # or else another run has started it already
+                self._path.unlink()
+            self.close()
+            return self._using(action, mend=False)
+
+    def _connection(self) -> sqlite3.Connection:
+        if self._db is None or self._inode != self._current_inode():  # the file was deleted or replaced
+            self.close()
+            if self._path:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._db = sqlite3.connect(self._path or ":memory:", timeout=600)
+            self._inode = self._current_inode()
+            (found,) = self._db.execute("PRAGMA user_version").fetchone()
+            if self._path:
+                refuse_newer(self._path, found, FORMAT)
+            if not found:
+                self._db.execute(_SCHEMA)
+                self._db.execute(f"PRAGMA user_version = {FORMAT}")
+        return self._db
+
+    def _current_inode(self) -> int | None:
+        return self._path.stat().st_ino if self._path and self._path.exists() else None
+
+
+def _select(db: sqlite3.Connection, keys: str) -> dict[str, Completion]:
+    rows = db.execute("SELECT * FROM calls WHERE key IN (SELECT value FROM json_each(?))", [keys])
+    return {
+        key: Completion(text, tuple(json.loads(logprobs)), bool(cut), np.frombuffer(hidden, "<f4"))
+        for key, text, logprobs, cut, hidden in rows
+    }

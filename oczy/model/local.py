@@ -1,7 +1,7 @@
 """The `Model` that stages use: a GGUF file behind the call cache."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -16,14 +16,23 @@ from oczy.settings import ModelSettings
 from oczy.store.code import code_digests
 from oczy.store.digests import digest, file_digest
 
+Remote = Callable[[Sequence[Sequence[Tokens]], Task], Iterable[list[Completion]]]
+"""Computes chunks somewhere else, and yields their results in the same order."""
+
+
+def model_identity(path: Path) -> str:
+    """The template's work is left out: it shows in the tokens, which are part of each call's key."""
+    return digest([file_digest(path), version("llama-cpp-python"), code_digests("oczy.model.batching")])
+
 
 class LocalModel:
-    def __init__(self, path: Path, settings: ModelSettings, cache: CallCache) -> None:
+    def __init__(
+        self, path: Path, settings: ModelSettings, cache: CallCache, remote: Remote | None = None
+    ) -> None:
         self._settings = settings
         self._cache = cache
-        # The template's work shows in the tokens, which are part of each call's key.
-        code = code_digests("oczy.model.batching")
-        self._identity = digest([file_digest(path), version("llama-cpp-python"), code])
+        self._compute = remote or self._compute_here
+        self._identity = model_identity(path)
         self._llama = Llama(
             path,
             context=settings.context,
@@ -88,8 +97,8 @@ class LocalModel:
         }
         results = self._cache.get(keys.values())
         missing = sorted(each for each, key in keys.items() if key not in results)
-        for chunk in self._chunks(missing, task):
-            computed = self._batcher.run(chunk, task)
+        chunks = list(self._chunks(missing, task))
+        for chunk, computed in zip(chunks, self._compute(chunks, task), strict=True):
             results |= self._cache.put({keys[each]: made for each, made in zip(chunk, computed, strict=True)})
             self.calls += len(chunk)
             if tick:
@@ -97,6 +106,9 @@ class LocalModel:
         if tick and not missing:
             tick(1.0)
         return [results[keys[tokens[prompt]]] for prompt in prompts]
+
+    def _compute_here(self, chunks: Sequence[Sequence[Tokens]], task: Task) -> Iterator[list[Completion]]:
+        return (self._batcher.run(chunk, task) for chunk in chunks)
 
     def _fit(self, prompt: Prompt, task: Task) -> Tokens:
         tokens = self._template.for_answer(prompt) if task.max_tokens else self._template.for_reading(prompt)

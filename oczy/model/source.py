@@ -5,7 +5,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from oczy.errors import OczyError
+from oczy.errors import OczyError, PassingError
 from oczy.progress import notice
 from oczy.settings import ModelSettings
 from oczy.store.code import code_digests
@@ -102,7 +102,9 @@ def _download(repo: str, revision: str, file: str | None) -> Path:
         return fetch(offline=False)
     except Exception as error:  # the client passes on the errors of whichever HTTP library it uses
         cause = str(error).strip().partition("\n")[0]
-        raise OczyError(
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        refused = status in (401, 403, 404) or type(error) is FileNotFoundError
+        raise (OczyError if refused else PassingError)(
             f"{repo}: not a local path, and cannot be fetched from Hugging Face ({cause}). "
             "Check the name and the network, or give --model a local file or folder"
         ) from error

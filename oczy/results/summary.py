@@ -7,6 +7,7 @@ from oczy.agent.modulators import MODULATORS, ReadsOutcome
 from oczy.results.database import connect, scan
 from oczy.results.formats import print_table
 from oczy.results.measure import measured
+from oczy.results.pages import write_report
 from oczy.results.views import Result
 from oczy.settings import Settings
 from oczy.store.runs import Run
@@ -26,6 +27,10 @@ _AUCS = (("accept_pred_auc", None), ("critic_auc_delta", None))
 def print_summary(run: Run, home: Path) -> None:
     stages = [(each.stage, each.status, f"{each.seconds:.1f}", each.model_calls) for each in run.stages]
     print_table(("stage", "status", "seconds", "model calls"), stages)
+    for each in run.stages:
+        if each.identical is not None:
+            outcome = "is identical to" if each.identical else "differs from, and is stored beside,"
+            print(f"The rebuilt output of {each.stage} {outcome} the earlier one.")
     if folder := run.folder(home, "metrics"):
         with connect() as connection:
             metrics, verdicts = (
@@ -34,12 +39,15 @@ def print_summary(run: Run, home: Path) -> None:
         _print_figures(metrics, verdicts, run)
     elif run.folder(home, "critic"):
         artifacts = {record.stage: home / record.artifact for record in run.stages}
-        with measured(artifacts, Settings.model_validate(run.settings)) as connection:
+        settings, tables = Settings.model_validate(run.settings), (METRICS.name, VERDICTS.name)
+        with measured(artifacts, settings, only=tables, sliced=False) as connection:
             metrics, verdicts = (
                 Result.of(connection.execute(f"FROM {t.name}")).records() for t in (METRICS, VERDICTS)
             )
         _print_figures(metrics, [row for row in verdicts if row["metric"] != "behavioural_claim"], run)
     print(f"\nRun:    {run.name}")
+    if run.record("report"):
+        print(f"Report: {write_report(home, run.id)}")
     if folder := run.folder(home, TRACES.stage):
         print(f"Traces: {folder / TRACES.file}")
 

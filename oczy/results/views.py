@@ -1,7 +1,9 @@
 """The SQL views that users query: every stored table, over all runs or over one."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,8 +14,26 @@ from oczy.progress import notice
 from oczy.results.database import connect, file_literal, literal, scan
 from oczy.store.artifacts import open_artifact
 from oczy.store.files import DamagedError
-from oczy.store.runs import Run, find_run, list_runs
+from oczy.store.runs import Run, find_run, labels, require_runs
 from oczy.store.schemas import TABLES, Table
+
+Row = dict[str, str | None]
+VIEWS = ("runs", *(table.name for table in TABLES))
+_RUN_COLUMNS = {
+    "run": "VARCHAR",
+    "run_id": "VARCHAR",
+    "name": "VARCHAR",
+    "status": "VARCHAR",
+    "model": "VARCHAR",
+    "created_at": "TIMESTAMPTZ",
+    "settings": "JSON",
+    "stages": "JSON",
+    "scheduled": "BOOLEAN",
+    "error": "VARCHAR",
+    "damaged": "VARCHAR",
+    "invalidated": "BOOLEAN",
+    "invalidated_why": "VARCHAR",
+}
 
 
 class Result(NamedTuple):
@@ -34,70 +54,91 @@ class Result(NamedTuple):
 
 
 def query(home: Path, sql: str, run: str | None = None) -> Result:
-    runs = list_runs(home)
-    if not runs:
-        raise OczyError(f"{home}: holds no run yet; `oczy run` makes one, and OCZY_HOME names the folder")
-    latest = {each.name: each.id for each in runs}
-    shown = runs if run is None else [find_run(home, run)]
+    with viewing(home, run) as connection:
+        return Result.of(connection.execute(sql)) if connection.extract_statements(sql) else Result([], [])
+
+
+@contextmanager
+def viewing(home: Path, run: str | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection in memory with the views, whose errors are the user's."""
+    runs = require_runs(home)
+    shown = runs if run is None else [find_run(home, run, runs)]
+    if run is not None and shown[0].invalidations:
+        notice(f"Run {run} is withdrawn: {shown[0].invalidated_why}")
     with connect() as connection:
-        connection.execute(
-            "CREATE TABLE runs (run VARCHAR, run_id VARCHAR, name VARCHAR, status VARCHAR, model VARCHAR, "
-            "created_at TIMESTAMPTZ, settings JSON, stages JSON)"
-        )
-        # A run whose name was reused goes by its id, so that `run` always tells runs apart.
-        labels = {each.id: each.name if latest[each.name] == each.id else each.id for each in shown}
-        connection.execute(
-            f"INSERT INTO runs VALUES {', '.join(_run_row(each, labels[each.id]) for each in shown)}"
-        )
-        whole = _whole(home / record.artifact for each in shown for record in each.stages)
-        for table in TABLES:
-            folders = {
-                each.id: folder for each in shown if (folder := each.folder(home, table.stage)) in whole
-            }
-            connection.execute(f"CREATE VIEW {table.name} AS {_over_runs(table, folders)}")
+        for damage in create_views(connection, home, shown, labels(runs)):
+            notice(f"{damage}; its rows are left out")
         try:
-            return (
-                Result.of(connection.execute(sql)) if connection.extract_statements(sql) else Result([], [])
-            )
+            yield connection
         except duckdb.Error as error:
             raise OczyError(f"the query failed: {error}") from error
 
 
-def _run_row(run: Run, label: str) -> str:
-    stages = [record.model_dump() for record in run.stages]
-    model, created_at = run.settings["model"]["source"], run.created_at.isoformat()
-    values = (
-        label,
-        run.id,
-        run.name,
-        run.status,
-        model,
-        created_at,
-        json.dumps(run.settings),
-        json.dumps(stages),
+def create_views(
+    connection: duckdb.DuckDBPyConnection, home: Path, runs: Sequence[Run], label_of: dict[str, str]
+) -> list[str]:
+    """The views read no damaged artifact. Returns what is wrong with each of those.
+
+    No view names another: older clients cannot follow such a name in a database attached under an alias.
+    """
+    opener = cache(open_artifact)
+    whole: dict[str, list[tuple[Row, Path]]] = {table.stage: [] for table in TABLES}
+    damage: dict[str, None] = {}
+    rows = []
+    for run in runs:
+        rows.append(row := _run_row(run, label_of[run.id]))
+        for record in run.stages:
+            try:
+                if record.stage in whole:
+                    whole[record.stage].append((row, record.open(home, opener).folder))
+            except DamagedError as error:
+                row["damaged"] = ", ".join(filter(None, [row["damaged"], record.stage]))
+                damage[str(error)] = None
+    connection.execute(f"CREATE TABLE runs AS {_constant(rows, _RUN_COLUMNS)}")
+    for table in TABLES:
+        connection.execute(f"CREATE VIEW {table.name} AS {_over_runs(table, whole[table.stage])}")
+    return list(damage)
+
+
+def _run_row(run: Run, label: str) -> Row:
+    return {
+        "run": label,
+        "run_id": run.id,
+        "name": run.name,
+        "status": run.shown_status,
+        "model": run.settings["model"]["source"],
+        "created_at": run.created_at.isoformat(),
+        "settings": json.dumps(run.settings),
+        "stages": json.dumps([record.model_dump() for record in run.stages]),
+        "scheduled": str(run.scheduled),
+        "error": run.error,
+        "damaged": None,
+        "invalidated": str(bool(run.invalidations)),
+        "invalidated_why": run.invalidated_why,
+    }
+
+
+def _constant(rows: Sequence[Row], columns: dict[str, str]) -> str:
+    """A query that gives these rows."""
+    values = ", ".join(
+        f"({', '.join('NULL' if (value := row.get(name)) is None else literal(value) for name in columns)})"
+        for row in rows or [{}]
     )
-    return f"({', '.join(map(literal, values))})"
+    typed = ", ".join(f"{name}::{kind} AS {name}" for name, kind in columns.items())
+    return f"SELECT {typed} FROM (VALUES {values}) AS given ({', '.join(columns)}) WHERE {bool(rows)}"
 
 
-def _whole(folders: Iterable[Path]) -> set[Path]:
-    whole = set()
-    for folder in set(folders):
-        try:
-            whole.add(open_artifact(folder).folder)
-        except DamagedError as error:
-            notice(f"{error}; its rows are left out")
-    return whole
-
-
-def _over_runs(table: Table, folders: dict[str, Path]) -> str:
-    if not folders:
-        return f"SELECT NULL::VARCHAR AS run, NULL::VARCHAR AS run_id, * FROM ({scan(table, None)})"
-    files = ", ".join(file_literal(folder / table.file) for folder in sorted(set(folders.values())))
-    used = ", ".join(f"({literal(run)}, {literal(folder / table.file)})" for run, folder in folders.items())
+def _over_runs(table: Table, used: Sequence[tuple[Row, Path]]) -> str:
+    marks = {name: _RUN_COLUMNS[name] for name in ("run", "run_id", "invalidated", "invalidated_why")}
+    runs = [row | {"filename": str(folder / table.file)} for row, folder in used]
+    files = ", ".join(sorted({file_literal(folder / table.file) for _, folder in used}))
+    stored = (
+        f"read_parquet([{files}], filename = true, union_by_name = true, hive_partitioning = false)"
+        if used
+        else f"(SELECT *, NULL::VARCHAR AS filename FROM ({scan(table, None)}))"
+    )
     return f"""
-        SELECT runs.run, runs.run_id, stored.* EXCLUDE (filename)
-        FROM read_parquet([{files}], filename = true, union_by_name = true, hive_partitioning = false)
-            AS stored
-        JOIN (VALUES {used}) AS used (run_id, filename) USING (filename)
-        JOIN runs USING (run_id)
+        SELECT used.run, used.run_id, stored.* EXCLUDE (filename), used.invalidated, used.invalidated_why
+        FROM {stored} AS stored
+        JOIN ({_constant(runs, marks | {"filename": "VARCHAR"})}) AS used USING (filename)
     """

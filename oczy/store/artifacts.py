@@ -2,22 +2,20 @@
 
 import shutil
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from oczy import __version__
-from oczy.progress import notice
 from oczy.store.digests import digest, file_digest
-from oczy.store.files import DamagedError, read_document, write_document
+from oczy.store.files import DamagedError, naming_a_full_disk, read_document, sync, write_document
+from oczy.store.locks import holding
 
 FORMAT = 1
-_MANIFEST = "manifest.json"
+MANIFEST = "manifest.json"
 _LIBRARIES = ("duckdb", "llama-cpp-python", "numpy", "polars", "pyarrow", "scikit-learn", "torch")
 
 
@@ -31,15 +29,28 @@ def key_of(parts: dict[str, Any]) -> str:
     return digest(parts)[:24]
 
 
-def open_artifact(folder: Path) -> Artifact:
-    """Checks every file against the manifest."""
-    files = read_document(folder / _MANIFEST, FORMAT).get("files")
-    if not isinstance(files, dict):
-        raise DamagedError(f"{folder / _MANIFEST}: lists no files")
+def read_manifest(folder: Path) -> dict[str, Any]:
+    manifest = read_document(folder / MANIFEST, FORMAT)
+    if not isinstance(manifest.get("files"), dict):
+        raise DamagedError(f"{folder / MANIFEST}: lists no files")
+    return manifest
+
+
+def open_artifact(folder: Path, *, reread: bool = False) -> Artifact:
+    """Checks every file against the manifest. With `reread`, no remembered digest is trusted."""
+    if not folder.is_dir():
+        raise DamagedError(f"{folder}: missing")
+    files = read_manifest(folder)["files"]
     for name, expected in files.items():
-        if not (folder / name).is_file() or file_digest(folder / name) != expected:
+        if not (folder / name).is_file() or file_digest(folder / name, reread=reread) != expected:
             raise DamagedError(f"{folder / name}: missing, or changed since it was written")
     return Artifact(folder, digest(files))
+
+
+def stored_folders(home: Path) -> list[Path]:
+    """Every artifact, whole or not."""
+    found = (home / "artifacts").glob(f"*/{'[0-9a-f]' * 24}/*")
+    return sorted(folder for folder in found if folder.name.isdecimal() and folder.is_dir())
 
 
 class Store:
@@ -47,66 +58,70 @@ class Store:
 
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._damaged: set[Path] = set()
 
     def find(self, stage: str, key: str) -> Artifact | None:
-        """The key's newest output, if that is whole."""
-        newest = self._folder(stage, key, 0)
-        if not newest.is_dir() or newest in self._damaged:
-            return None
-        try:
-            return open_artifact(newest)
-        except DamagedError as error:
-            notice(f"{error}; {stage} will be built again")
-            self._damaged.add(newest)
-            return None
+        """The key's newest output. Raises `DamagedError` if that is not whole."""
+        outputs = self._outputs(stage, key)
+        return open_artifact(outputs[-1]) if outputs else None
 
-    @contextmanager
-    def locked(self, stage: str, key: str) -> Iterator[None]:
-        lock = FileLock(self._home / "locks" / f"{stage}-{key}.lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            notice(f"Waiting for another run that is building {stage}")
-            lock.acquire()
-        try:
-            yield
-        finally:
-            lock.release()
+    def locked(self, stage: str, key: str) -> AbstractContextManager[None]:
+        return holding(
+            self._home, f"{stage}-{key}", waiting=f"Waiting for another run that is building {stage}"
+        )
+
+    def scratch(self, stage: str, key: str) -> Path:
+        """Belongs to whoever holds the key's lock, as does this path with any suffix."""
+        return self._home / "tmp" / f"{stage}-{key}"
 
     def build(self, stage: str, parts: dict[str, Any], fill: Callable[[Path], None]) -> Artifact:
         """Call it under `locked`. An output that equals the stored one is not stored again."""
         from oczy.store.parquet import count_rows
 
         key = key_of(parts)
-        scratch = self._home / "tmp" / f"{stage}-{key}"
+        scratch = self.scratch(stage, key)
         if scratch.exists():  # left by a run that was killed
             shutil.rmtree(scratch)
-        scratch.mkdir(parents=True)
         try:
-            started = time.monotonic()
-            fill(scratch)
-            files = {path.name: file_digest(path) for path in sorted(scratch.iterdir())}
-            stored = self.find(stage, key)
-            if stored and stored.content == digest(files):
-                return stored
-            manifest = {
-                "stage": stage,
-                "key": key,
-                "key_parts": parts,
-                "files": files,
-                "rows": count_rows(scratch),
-                "libraries": {"oczy": __version__} | {name: version(name) for name in _LIBRARIES},
-                "seconds": round(time.monotonic() - started, 3),
-            }
-            write_document(scratch / _MANIFEST, FORMAT, manifest)
-            target = self._folder(stage, key, 1)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            return Artifact(scratch.rename(target), digest(files))
+            with naming_a_full_disk(scratch):
+                scratch.mkdir(parents=True)
+                started = time.monotonic()
+                fill(scratch)
+                files = {path.name: file_digest(sync(path)) for path in sorted(scratch.iterdir())}
+                manifest = {
+                    "stage": stage,
+                    "key": key,
+                    "key_parts": parts,
+                    "files": files,
+                    "rows": count_rows(scratch),
+                    "libraries": {"oczy": __version__} | {name: version(name) for name in _LIBRARIES},
+                    "seconds": round(time.monotonic() - started, 3),
+                }
+                write_document(scratch / MANIFEST, FORMAT, manifest)
+                return Artifact(self._place(scratch, stage, key, files), digest(files))
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
-    def _folder(self, stage: str, key: str, after_newest: int) -> Path:
-        parent = self._home / "artifacts" / stage / key
-        newest = max((int(path.name) for path in parent.glob("*") if path.name.isdigit()), default=0)
-        return parent / str(newest + after_newest)
+    def _place(self, scratch: Path, stage: str, key: str, files: dict[str, str]) -> Path:
+        """Mends the newest output if it was this one, which makes older runs whole; else goes beside it."""
+        outputs = self._outputs(stage, key)
+        if outputs and _was(outputs[-1], files):
+            with suppress(DamagedError):
+                return open_artifact(outputs[-1]).folder
+            for name in (*files, MANIFEST):
+                (scratch / name).replace(outputs[-1] / name)
+            return outputs[-1]
+        target = self._home / "artifacts" / stage / key / str(int(outputs[-1].name) + 1 if outputs else 1)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        return scratch.rename(target)
+
+    def _outputs(self, stage: str, key: str) -> list[Path]:
+        found = (self._home / "artifacts" / stage / key).glob("*")
+        return sorted((path for path in found if path.name.isdecimal()), key=lambda path: int(path.name))
+
+
+def _was(folder: Path, files: dict[str, str]) -> bool:
+    """Whether the folder held these files: by its manifest or, if that is lost, by what is left of them."""
+    try:
+        return bool(read_manifest(folder)["files"] == files)
+    except DamagedError:
+        return all(file_digest(folder / name) == files[name] for name in files if (folder / name).is_file())

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from oczy.errors import PassingError
 from oczy.store.files import DamagedError, read_document, write_document
 
 _FORMAT = 1
@@ -26,7 +27,7 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
-def file_digest(path: Path) -> str:
+def file_digest(path: Path, *, reread: bool = False) -> str:
     """The digest of a file's bytes. A big file's is remembered by its inode, size and change time."""
     status = path.stat()
     if status.st_size < _BIG_BYTES:
@@ -35,13 +36,14 @@ def file_digest(path: Path) -> str:
     stamp = [status.st_size, status.st_ctime_ns, status.st_mtime_ns]
     with suppress(DamagedError):
         remembered = read_document(memo, _FORMAT)
-        if remembered["stamp"] == stamp:
+        if remembered["stamp"] == stamp and not reread:
             return str(remembered["sha256"])
     # A second write within one tick of the file system's clock would leave the stamp unchanged.
     settled = time.time_ns() - status.st_ctime_ns > _CLOCK_TICK_NS
     sha256 = _read_digest(path)
     if settled:
-        write_document(memo, _FORMAT, {"stamp": stamp, "sha256": sha256})
+        with suppress(PassingError, OSError):  # with nowhere to remember it, the file is read each time
+            write_document(memo, _FORMAT, {"stamp": stamp, "sha256": sha256})
     return sha256
 
 

@@ -1,23 +1,48 @@
 """Whole-or-nothing writes, and JSON documents that carry a format version."""
 
+import errno
 import json
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from oczy.errors import OczyError
+from oczy.errors import OczyError, PassingError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def naming_a_full_disk(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise PassingError(
+            f"{path}: cannot write: {os.strerror(error.errno)}. What was finished is kept; "
+            "make room (`oczy gc` may help) and run the command again"
+        ) from error
+
+
+def sync(path: Path) -> Path:
+    """Waits until the file is on the disk. A network file system reports a full disk only now."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+    return path
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a scratch path that becomes `path` if the block succeeds, and is removed if not."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
-        yield scratch
-        scratch.replace(path)
+        with naming_a_full_disk(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield scratch
+            sync(scratch).replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -2,16 +2,21 @@
 
 import os
 import secrets
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from oczy.errors import OczyError, suggest
+from oczy.errors import OczyError, PassingError, suggest
+from oczy.progress import notice
+from oczy.store.artifacts import Artifact, open_artifact
 from oczy.store.files import DamagedError, read_document, write_document
+from oczy.store.locks import holding, is_held, lock_file, records_lock
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks the fields that have defaults, and reads as it is
 
 
 class StageRecord(BaseModel):
@@ -21,59 +26,170 @@ class StageRecord(BaseModel):
     seconds: float
     model_calls: int
     artifact: str  # relative to the home, so that a home can move
+    content: str | None = None  # tells this output from another that took a deleted folder's place
+    identical: bool | None = None  # of a forced rebuild, if there was an output to compare with
+
+    def report(self) -> dict[str, Any]:
+        hidden = {"artifact", "content"} | ({"identical"} if self.identical is None else set())
+        return self.model_dump(exclude=hidden)
+
+    def open(self, home: Path, opener: Callable[[Path], Artifact] = open_artifact) -> Artifact:
+        artifact = opener(home / self.artifact)
+        if self.content not in (None, artifact.content):
+            raise DamagedError(f"{artifact.folder}: holds another output than the one that the run used")
+        return artifact
+
+
+class Invalidation(BaseModel):
+    at: datetime
+    why: str
 
 
 class Run(BaseModel):
     id: str
     name: str
     created_at: datetime
-    status: Literal["completed", "failed"] = "failed"
+    status: Literal["running", "completed", "failed", "killed"] = "running"  # `killed` is never stored
+    error: str | None = None
+    scheduled: bool = False
+    invalidations: list[Invalidation] = []
     settings: dict[str, Any]
     stages: list[StageRecord] = []
 
+    @property
+    def invalidated_why(self) -> str | None:
+        return "; ".join(each.why for each in self.invalidations) or None
+
+    @property
+    def shown_status(self) -> str:
+        return "invalidated" if self.invalidations else self.status
+
     def report(self) -> dict[str, Any]:
         """What `oczy run --json` prints and the flow returns."""
-        return {
-            "run": self.name,
-            "stages": [record.model_dump(exclude={"artifact"}) for record in self.stages],
-        }
+        return {"run": self.name, "stages": [record.report() for record in self.stages]}
+
+    def record(self, stage: str) -> StageRecord | None:
+        return next((record for record in self.stages if record.stage == stage), None)
 
     def folder(self, home: Path, stage: str) -> Path | None:
-        return next((home / record.artifact for record in self.stages if record.stage == stage), None)
+        record = self.record(stage)
+        return home / record.artifact if record else None
+
+    def whole_folders(self, home: Path, stages: Sequence[str]) -> dict[str, Path]:
+        """The artifacts of those of these stages that the run got through, each checked."""
+        try:
+            return {each.stage: each.open(home).folder for each in self.stages if each.stage in stages}
+        except DamagedError as error:
+            raise DamagedError(f"{error}; `oczy run --from {self.id}` builds it again") from error
+
+    def same_result(self, other: "Run") -> bool:
+        ours, theirs = self.record("metrics"), other.record("metrics")
+        return bool(ours and theirs and self.id != other.id and ours.artifact == theirs.artifact)
 
 
 def default_home() -> Path:
     return Path(os.environ.get("OCZY_HOME") or ".oczy").expanduser().resolve()
 
 
-def new_run(name: str | None, settings: dict[str, Any]) -> Run:
+def new_run(name: str | None, settings: dict[str, Any], *, scheduled: bool = False) -> Run:
     if name is not None and not (name.strip() and name.isprintable()):
         raise OczyError(f"--name: {name!r} is blank or holds control characters")
     now = datetime.now(UTC)
     run_id = f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-    return Run(id=run_id, name=name or run_id, created_at=now, settings=settings)
+    return Run(id=run_id, name=name or run_id, created_at=now, scheduled=scheduled, settings=settings)
+
+
+def record_file(home: Path, run: Run) -> Path:
+    return home / "runs" / f"{run.id}.json"
 
 
 def save_run(home: Path, run: Run) -> None:
-    write_document(home / "runs" / f"{run.id}.json", FORMAT, run.model_dump(mode="json"))
+    """Call it under `records_lock`."""
+    write_document(record_file(home, run), FORMAT, run.model_dump(mode="json"))
 
 
-def list_runs(home: Path) -> list[Run]:
+def alive_lock(run: Run) -> str:
+    return f"run-{run.id}"
+
+
+@contextmanager
+def recording(home: Path, run: Run) -> Iterator[None]:
+    """Keeps the run on record as running, and then as completed or failed."""
+
+    def save() -> None:
+        with records_lock(home):
+            save_run(home, run)
+
+    try:
+        with holding(home, alive_lock(run)):
+            save()
+            try:
+                yield
+            except BaseException as error:
+                run.status, run.error = "failed", _describe(error)
+                with suppress(PassingError, OSError):  # on a full disk, the first error is the one to show
+                    save()
+                raise
+            run.status = "completed"
+            save()
+    finally:
+        with suppress(OSError):
+            lock_file(home, alive_lock(run)).unlink()
+
+
+def _describe(error: BaseException) -> str:
+    text = (str(error) or type(error).__name__) if isinstance(error, Exception) else "interrupted"
+    return text.encode(errors="backslashreplace").decode().replace("\0", "")
+
+
+def _leave_out(error: DamagedError) -> None:
+    notice(f"{error}; that run is left out")
+
+
+def list_runs(home: Path, on_damage: Callable[[DamagedError], object] = _leave_out) -> list[Run]:
     """Oldest first."""
     runs = []
     for path in (home / "runs").glob("[!.]*.json"):
         try:
-            runs.append(Run.model_validate(read_document(path, FORMAT)))
-        except ValidationError as error:
-            raise DamagedError(f"{path}: not a run record ({error.errors()[0]['msg']})") from error
+            run = _read_run(path)
+            if run.status == "running" and not is_held(home, alive_lock(run)):
+                run = _read_run(path)  # it may have ended just now
+                run.status = "killed" if run.status == "running" else run.status
+            runs.append(run)
+        except DamagedError as error:
+            if path.exists():  # or else `gc` has just expired it
+                on_damage(error)
     return sorted(runs, key=lambda run: run.created_at)
 
 
-def find_run(home: Path, name: str) -> Run:
-    """The latest run of that name, or the run with that id."""
+def _read_run(path: Path) -> Run:
+    try:
+        return Run.model_validate(read_document(path, FORMAT))
+    except ValidationError as error:
+        raise DamagedError(f"{path}: not a run record ({error.errors()[0]['msg']})") from error
+
+
+def require_runs(home: Path) -> list[Run]:
     runs = list_runs(home)
-    for run in reversed(runs):
-        if name in (run.name, run.id):
-            return run
+    if not runs:
+        raise OczyError(f"{home}: holds no run yet; `oczy run` makes one, and OCZY_HOME names the folder")
+    return runs
+
+
+def name_holders(runs: Sequence[Run]) -> dict[str, Run]:
+    """The latest run of each name. One that is under way or was killed does not take a name from another."""
+    return {run.name: run for run in sorted(runs, key=lambda run: run.status in ("completed", "failed"))}
+
+
+def labels(runs: Sequence[Run]) -> dict[str, str]:
+    """What each id goes by: the run's name or, if another run holds that, the id itself."""
+    return {run.id: run.id for run in runs} | {run.id: name for name, run in name_holders(runs).items()}
+
+
+def find_run(home: Path, name: str, runs: Sequence[Run] | None = None) -> Run:
+    """The run with that id, or the holder of that name."""
+    runs = list_runs(home) if runs is None else runs
+    if run := (name_holders(runs) | {run.id: run for run in runs}).get(name):
+        return run
     hint = suggest(name, {run.name for run in runs[-20:]}) if runs else "`oczy run` makes one"
     raise OczyError(f"{home}: no run is named '{name}'; {hint}")

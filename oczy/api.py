@@ -1,0 +1,81 @@
+"""The Python API. Import it from `oczy`. Imports wait until a call, so that `import oczy` costs nothing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike, fspath
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from oczy.errors import OczyError, suggest
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Location = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class RunResult:
+    id: str
+    name: str
+    home: Path
+    stages: list[dict[str, Any]]  # as `oczy run --json` prints them
+
+    def view(self, name: str) -> "pl.DataFrame":
+        """This run's rows of a view."""
+        return view(name, run=self.id, home=self.home)
+
+
+def run(
+    stage: str | None = None,
+    *,
+    model: Location | None = None,
+    curriculum: Location | None = None,
+    config: Location | None = None,
+    settings: Mapping[str, Any] | None = None,
+    name: str | None = None,
+    from_run: str | None = None,
+    limit: int | None = None,
+    force: bool = False,
+    home: Location | None = None,
+) -> RunResult:
+    """Does what `oczy run` does. `settings` maps names such as "critic.hidden_units" to values."""
+    from oczy.configure import Request, as_overrides
+    from oczy.pipeline import Pipeline
+
+    model, curriculum, config = (
+        None if each is None else fspath(each) for each in (model, curriculum, config)
+    )
+    request = Request(
+        stage, model, curriculum, config, as_overrides(settings or {}), name, from_run, limit, force
+    )
+    pipeline = Pipeline(request, _home(home))
+    pipeline.check_inputs()
+    finished = pipeline.execute()
+    return RunResult(finished.id, finished.name, pipeline.home, finished.report()["stages"])
+
+
+def view(name: str, *, run: str | None = None, home: Location | None = None) -> "pl.DataFrame":
+    """A whole view, over all runs or over the one with this name or id."""
+    from oczy.results.views import VIEWS
+
+    if name not in VIEWS:
+        raise OczyError(f"there is no view '{name}'; {suggest(name, VIEWS)}")
+    return sql(f"FROM {name}", run=run, home=home)
+
+
+def sql(query: str, *, run: str | None = None, home: Location | None = None) -> "pl.DataFrame":
+    """The result of a DuckDB query over the views."""
+    import polars as pl
+
+    from oczy.results.views import viewing
+
+    with viewing(_home(home), run) as connection:
+        rows = connection.sql(query) if connection.extract_statements(query) else None
+        return pl.DataFrame() if rows is None else pl.DataFrame(rows.to_arrow_table())
+
+
+def _home(home: Location | None) -> Path:
+    from oczy.store.runs import default_home
+
+    return default_home() if home is None else Path(home).expanduser().resolve()

@@ -1,0 +1,43 @@
+"""The command line. It parses and prints; the work is done elsewhere."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from oczy import __version__
+from oczy.cli import results, running, upkeep
+from oczy.errors import OczyError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for _group in (running, results, upkeep):
+    app.add_typer(_group.commands)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _oczy(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Measure which learning signal makes a local assistant take up its user's corrections.
+
+    Results are stored under $OCZY_HOME (default ./.oczy).
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that are not UTF-8
+    try:
+        app(prog_name="oczy")
+    except (OczyError, OSError) as error:
+        print(f"oczy: {error}", file=sys.stderr)
+        sys.exit(2)

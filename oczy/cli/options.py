@@ -1,0 +1,18 @@
+"""The options that several commands share."""
+
+from typing import Annotated
+
+from typer import Option
+
+Model = Annotated[
+    str | None,
+    Option(metavar="M", help="A GGUF file, repo:file.gguf, or a Llama safetensors repo or folder."),
+]
+Curriculum = Annotated[str | None, Option(metavar="DIR", help="A folder of your own lesson sets.")]
+Config = Annotated[str | None, Option(metavar="FILE", help="Settings in TOML, YAML or JSON.")]
+Overrides = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change one setting. Repeatable.")
+]
+FromRun = Annotated[str | None, Option("--from", metavar="RUN", help="Start from another run's settings.")]
+Limit = Annotated[int | None, Option(metavar="GROUPS", help="Use only so many groups.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]

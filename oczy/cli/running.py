@@ -1,0 +1,123 @@
+"""Commands that run the pipeline, or say what a run would do."""
+
+import json
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from oczy.cli.options import AsJson, Config, Curriculum, FromRun, Limit, Model, Overrides
+from oczy.configure import Request
+from oczy.graph import STAGES
+from oczy.pipeline import Pipeline, Step
+from oczy.results.formats import print_table
+from oczy.results.summary import print_summary
+from oczy.store.runs import default_home, find_run, labels, list_runs
+from oczy.timetable import NIGHTLY, read_timetable
+
+commands = Typer()
+_STAGE_HELP = f"Stop after this stage: {', '.join(stage.name for stage in STAGES)}."
+
+
+@commands.command()
+def run(
+    stage: Annotated[str | None, Argument(metavar="[STAGE]", help=_STAGE_HELP)] = None,
+    model: Model = None,
+    curriculum: Curriculum = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    name: Annotated[str | None, Option(metavar="RUN", help="Name this run.")] = None,
+    from_run: FromRun = None,
+    limit: Limit = None,
+    force: Annotated[
+        bool, Option("--force", help="Rebuild STAGE past every cache, and say if it comes out the same.")
+    ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Say what is stale and why, and build nothing.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run the pipeline, building only what is not stored yet."""
+    pipeline = _checked(
+        Request(stage, model, curriculum, config, tuple(overrides or ()), name, from_run, limit, force)
+    )
+    if dry_run:
+        _print_plan(None, pipeline.plan(), as_json)
+    elif as_json:
+        print(json.dumps(pipeline.execute().report()))
+    else:
+        print_summary(pipeline.execute(), pipeline.home)
+
+
+@commands.command()
+def status(
+    name: Annotated[
+        str | None, Argument(metavar="[RUN]", help="Whose settings to check. Default: the latest run's.")
+    ] = None,
+    model: Model = None,
+    curriculum: Curriculum = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    limit: Limit = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say which stages of a run are stale now, and why."""
+    home = default_home()
+    runs = list_runs(home)
+    if name is None and not runs:
+        _print_plan(None, [Step(stage.name, None, ["never built"]) for stage in STAGES], as_json)
+        return
+    base = runs[-1] if name is None else find_run(home, name, runs)
+    request = Request(None, model, curriculum, config, tuple(overrides or ()), from_run=base.id, limit=limit)
+    steps, label = _checked(request).plan(), labels(runs)[base.id]
+    if not as_json:
+        cause = base.invalidated_why or base.error
+        print(f"Run {label} ({base.shown_status}{f': {cause}' if cause else ''})\n")
+    _print_plan(label, steps, as_json)
+
+
+@commands.command()
+def schedule(
+    cron: Annotated[str, Option(metavar="EXPR", help="When to run.")] = NIGHTLY,
+    timezone: Annotated[str | None, Option(metavar="ZONE", help="Default: this machine's.")] = None,
+    now: Annotated[bool, Option("--now", help="Also start a run at once.")] = False,
+    port: Annotated[int, Option(min=1, max=65535, metavar="N", help="For the local server.")] = 4200,
+    model: Model = None,
+    curriculum: Curriculum = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    name: Annotated[str, Option(metavar="RUN", help="The name of its runs.")] = "nightly",
+    from_run: FromRun = None,
+    limit: Limit = None,
+) -> None:
+    """Run the pipeline on a schedule until stopped.
+
+    It uses the Prefect server at PREFECT_API_URL, or else starts one on loopback.
+    """
+    timetable = read_timetable(cron, timezone)
+    pipeline = _checked(
+        Request(None, model, curriculum, config, tuple(overrides or ()), name, from_run, limit)
+    )
+    from oczy.orchestration.schedule import serve_schedule
+
+    serve_schedule(pipeline.request, pipeline.home, timetable, port=port, now=now)
+
+
+def _checked(request: Request) -> Pipeline:
+    pipeline = Pipeline(request, default_home())
+    pipeline.check_inputs()
+    return pipeline
+
+
+def _print_plan(run: str | None, steps: list[Step], as_json: bool) -> None:
+    rows = [
+        {"stage": step.stage, "key": step.key, "status": "stale" if step.why else "cached", "why": step.why}
+        for step in steps
+    ]
+    if as_json:
+        print(json.dumps({"run": run, "stages": rows}))
+    else:
+        shown = [
+            (step.stage, step.key or "-", row["status"], "; ".join(step.why))
+            for step, row in zip(steps, rows, strict=True)
+        ]
+        print_table(list(rows[0]), shown)

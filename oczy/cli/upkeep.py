@@ -1,0 +1,71 @@
+"""Commands that look after a home."""
+
+from typing import Annotated
+
+from rich.filesize import decimal
+from typer import Argument, Exit, Option, Typer
+
+from oczy.results.catalog import publish
+from oczy.results.formats import print_table
+from oczy.results.invalidate import invalidate as withdraw
+from oczy.store.garbage import collect
+from oczy.store.runs import default_home
+from oczy.store.verify import verify as check_home
+
+commands = Typer()
+_RUNS_NAMED = 5
+
+
+@commands.command()
+def invalidate(
+    name: Annotated[str, Argument(metavar="RUN", help="A run's name or id.")],
+    why: Annotated[str, Option(metavar="TEXT", help="Shown wherever the run is.")],
+) -> None:
+    """Withdraw a run's result. It stays stored, and is marked in every view and report."""
+    run, standing = withdraw(default_home(), name, why)
+    print(f"Withdrew {run.name} ({run.id}): {run.invalidated_why}")
+    if standing:
+        print("These runs have the same result and still stand:", *(each.id for each in standing))
+
+
+@commands.command()
+def verify() -> None:
+    """Check every stored file against its digest. Exits with 1 if anything is damaged."""
+    home = default_home()
+    findings = check_home(home)
+    if findings.runs:
+        publish(home)
+    for what, runs in findings.damage:
+        print(what)
+        if runs:
+            more = [f"{len(runs) - _RUNS_NAMED} more"] if len(runs) > _RUNS_NAMED else []
+            names = ", ".join([run.name for run in runs[-_RUNS_NAMED:]] + more)
+            print(f"    needed by {names}; `oczy run --from {runs[-1].id}` builds it again")
+    print(f"{home}: {findings.artifacts} artifacts, {findings.runs} runs, {len(findings.damage)} damaged")
+    if findings.damage:
+        raise Exit(1)
+
+
+@commands.command()
+def gc(
+    keep_last: Annotated[
+        int | None,
+        Option(
+            min=0,
+            metavar="N",
+            help="Also expire scheduled runs before the last N completed ones of each name.",
+        ),
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="List what would go, and remove nothing.")] = False,
+) -> None:
+    """Remove what no run needs. It is safe beside a running pipeline."""
+    home = default_home()
+    garbage = collect(home, keep_last=keep_last, dry_run=dry_run)
+    if not garbage:
+        print("Nothing to remove.")
+        return
+    if not dry_run:
+        publish(home)
+    rows = [(each.path.relative_to(home).as_posix(), decimal(each.bytes), each.why) for each in garbage]
+    print_table(("path", "size", "why"), rows)
+    print(f"\n{'Would free' if dry_run else 'Freed'} {decimal(sum(each.bytes for each in garbage))}.")

@@ -1,0 +1,65 @@
+"""What goes into a stage's key, and how two keys differ, in words."""
+
+import json
+from collections.abc import Iterator, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from oczy.configure import flatten
+from oczy.curriculum.lessons import Curriculum
+from oczy.graph import Stage
+from oczy.resources import PACKAGE, bundled
+from oczy.settings import UNKEYED, Settings
+from oczy.store.code import code_digests, sql_digests
+from oczy.store.digests import digest, file_digest
+
+Parts = dict[str, Any]
+_NAMES_SHOWN = 3
+
+
+def own_parts(stage: Stage, settings: Settings, lessons: Curriculum, model_file: Path | None) -> Parts:
+    """All but "inputs", which maps each input stage to its artifact's content."""
+    modules = [stage.module, "oczy.model.local"] if stage.uses_model else [stage.module]
+    values = flatten(settings.model_dump(mode="json", include=set(stage.settings)))
+    parts: Parts = {
+        "settings": {name: values[name] for name in values if name not in UNKEYED},
+        "code": code_digests(*modules),
+    }
+    if stage.reads_lessons:
+        parts["lessons"] = digest(lessons.model_dump(mode="json"))
+    if stage.uses_model:
+        assert model_file is not None
+        parts["model"] = {"sha256": file_digest(model_file), "llama.cpp": version("llama-cpp-python")}
+    if stage.reads_sql:
+        parts["sql"] = sql_digests(bundled("sql"))
+    if stage.templates:
+        parts["templates"] = {path.name: file_digest(path) for path in (PACKAGE / stage.templates).iterdir()}
+    return parts
+
+
+def changes(old: Parts, new: Parts) -> Iterator[str]:
+    """A part that `new` lacks is not compared."""
+    for name in _differing(old, new, "settings"):
+        yield setting_change(name, old["settings"].get(name), new["settings"].get(name))
+    if "lessons" in new and old.get("lessons") != new["lessons"]:
+        yield "the curriculum's content changed"
+    for name in _differing(old, new, "model"):
+        versions = f"{name}: {old['model'][name]} -> {new['model'][name]}"
+        yield "the model file changed" if name == "sha256" else versions
+    for part, title in (("code", "code"), ("sql", "SQL"), ("templates", "template")):
+        if names := _differing(old, new, part):
+            rest = [f"{len(names) - _NAMES_SHOWN} more"] if len(names) > _NAMES_SHOWN else []
+            yield f"{title} changed ({', '.join(names[:_NAMES_SHOWN] + rest)})"
+    for name in _differing(old, new, "inputs"):
+        yield f"the output of {name} changed"
+
+
+def setting_change(name: str, old: Any, new: Any) -> str:
+    return f"{name}: {json.dumps(old, ensure_ascii=False)} -> {json.dumps(new, ensure_ascii=False)}"
+
+
+def _differing(old: Parts, new: Parts, part: str) -> list[str]:
+    before: Mapping[str, Any] = old.get(part, {})
+    after: Mapping[str, Any] = new.get(part, before)
+    return sorted(name for name in {*before, *after} if before.get(name) != after.get(name))

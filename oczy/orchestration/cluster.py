@@ -1,0 +1,163 @@
+"""Sends chunks of model calls to Dask workers, each as a Prefect task.
+
+The chunks are those of a single process, and their results are committed in the same order by the run's own
+process. So a worker holds nothing that its death could lose, and only reads the home.
+"""
+
+import logging
+import shutil
+import time
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import distributed
+from distributed.comm.addressing import get_address_host
+from prefect import Task as PrefectTask
+from prefect.cache_policies import NO_CACHE
+from prefect.settings import get_current_settings, temporary_settings
+from prefect_dask.task_runners import DaskTaskRunner, PrefectDaskFuture
+
+from oczy.errors import OczyError, PassingError
+from oczy.model import worker
+from oczy.model.batching import Task, Tokens
+from oczy.model.calls import Completion
+from oczy.model.local import model_identity
+from oczy.orchestration.server import configured_server, deaf_to_ctrl_c
+from oczy.pipeline import Pipeline
+from oczy.progress import notice
+from oczy.store.digests import file_digest
+from oczy.store.files import replacing
+
+_AHEAD = 2  # chunks under way per worker: one to compute, and one so that it does not wait for the next
+_POLL_SECONDS = 1
+
+
+class Cluster:
+    """Connects when the first chunk comes, so a run whose calls are all cached needs no cluster."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline, self._settings = pipeline, pipeline.settings.dask
+        self._stack = ExitStack()
+        self._runner: DaskTaskRunner | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._disconnect()
+
+    def compute(self, chunks: Sequence[Sequence[Tokens]], task: Task) -> Iterator[list[Completion]]:
+        waiting = deque(chunks)
+        sent: deque[PrefectDaskFuture[list[Completion]]] = deque()
+        try:
+            while waiting or sent:
+                runner = self._runner or self._connect()
+                hosts = self._hosts(runner)
+                while waiting and len(sent) < _AHEAD * hosts.total():
+                    work = _Work(self._spec, waiting.popleft(), task, dict(hosts))
+                    sent.append(runner.submit(_CHUNK, {"work": work}))
+                try:
+                    yield sent[0].result(timeout=_POLL_SECONDS)
+                    sent.popleft()
+                except TimeoutError:
+                    continue
+        except (OSError, distributed.KilledWorker, distributed.CancelledError) as error:
+            self._disconnect()  # a retry starts afresh
+            place = f"dask.address {self._settings.address}" if self._settings.address else "dask.workers"
+            raise PassingError(f"{place}: {str(error).partition(chr(10))[0]}") from error
+
+    @cached_property
+    def _spec(self) -> worker.ModelSpec:
+        path, settings = self._pipeline.model_file, self._pipeline.settings.model
+        identity = model_identity(path)
+        if self._settings.address:
+            path = _shared(path, self._pipeline.home)
+        return worker.ModelSpec(path.absolute(), identity, settings.context, settings.batch, settings.threads)
+
+    def _connect(self) -> DaskTaskRunner:
+        local = {
+            "n_workers": self._settings.workers,
+            "threads_per_worker": 1,
+            "host": "127.0.0.1",
+            "dashboard_address": None,
+            "memory_limit": 0,  # the mapped model would count against each worker
+            "silence_logs": logging.CRITICAL,
+            "env": {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"},
+        }
+        runner = DaskTaskRunner(
+            address=self._settings.address,
+            cluster_kwargs=None if self._settings.address else local,
+            client_kwargs={"timeout": min(self._settings.patience, 30) if self._settings.address else 120},
+        )
+        self._stack.enter_context(runner)
+        with deaf_to_ctrl_c():  # or the workers would die first, and be started again
+            client = runner.client
+        self._hosts(runner)
+        try:
+            problems = client.run(_cannot_report, get_current_settings().api.url)
+        except ImportError as error:
+            raise OczyError(f"dask.address: a worker lacks oczy or its dask extra ({error})") from error
+        for address, problem in problems.items():
+            if problem:
+                raise OczyError(
+                    f"the Dask worker {address} cannot reach this run's Prefect server; "
+                    "set PREFECT_API_URL to one that every machine reaches"
+                )
+        self._runner = runner
+        return runner
+
+    def _disconnect(self) -> None:
+        self._runner = None
+        self._stack.close()
+
+    def _hosts(self, runner: DaskTaskRunner) -> Counter[str]:
+        """The number of workers on each machine. Waits until there is a worker."""
+        deadline, told = time.monotonic() + self._settings.patience, False
+        while not (workers := runner.client.nthreads()):
+            if time.monotonic() > deadline:
+                raise ConnectionError(f"no worker came within {self._settings.patience} s (dask.patience)")
+            if not told:
+                notice("Waiting for a Dask worker")
+                told = True
+            time.sleep(_POLL_SECONDS)
+        return Counter(map(get_address_host, workers))
+
+
+class _Work:
+    """Opaque to Prefect and Dask, which would otherwise search every token for futures."""
+
+    def __init__(
+        self, spec: worker.ModelSpec, chunk: Sequence[Tokens], task: Task, hosts: dict[str, int]
+    ) -> None:
+        self.spec, self.chunk, self.task, self.hosts = spec, chunk, task, hosts
+
+
+def _compute(work: _Work) -> list[Completion]:
+    host = get_address_host(distributed.get_worker().address)
+    return worker.compute(work.spec, work.chunk, work.task, sharing_host=work.hosts.get(host, 0) or 1)
+
+
+_CHUNK = PrefectTask(_compute, name="model-calls", cache_policy=NO_CACHE, persist_result=False)
+
+
+def _cannot_report(url: str) -> bool:
+    try:
+        with temporary_settings({"api.url": url, "client.max_retries": 0}):
+            configured_server()
+    except OczyError:
+        return True
+    return False
+
+
+def _shared(model: Path, home: Path) -> Path:
+    """A copy in the home, which is the one folder that every worker is sure to see."""
+    sha256 = file_digest(model)
+    copy = home / "models" / f"{sha256}.gguf"
+    if not (copy.is_file() and file_digest(copy) == sha256):
+        with replacing(copy) as scratch:
+            shutil.copyfile(model, scratch)
+    return copy

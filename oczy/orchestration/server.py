@@ -1,0 +1,162 @@
+"""The Prefect server that a command reports to: the configured one, or one that it starts on loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.request import getproxies
+
+from prefect.client.orchestration import get_client
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
+from prefect.settings import get_current_settings, temporary_settings
+
+from oczy.errors import OczyError
+
+_START_SECONDS = 180
+# If this process is killed, its end of the pipe closes, and the server is not left running.
+_WATCHDOG = """
+import contextlib, os, shutil, signal, sys
+sys.stdin.read()
+with contextlib.suppress(ProcessLookupError):
+    os.kill(int(sys.argv[1]), signal.SIGKILL)
+for folder in sys.argv[2:]:
+    shutil.rmtree(folder, ignore_errors=True)
+"""
+
+
+def configured_server() -> str | None:
+    """Its address, once it has answered."""
+    url = get_current_settings().api.url
+    if url and (error := _unreachable()):
+        raise OczyError(f"PREFECT_API_URL: no server answers at {url} ({error}); start it, or unset this")
+    return url
+
+
+@contextmanager
+def temporary_server() -> Iterator[None]:
+    """With a database of its own and no UI."""
+    from prefect.server.api.server import SubprocessASGIServer
+
+    _bypass_proxy()
+    with ExitStack() as stack:
+        folder = stack.enter_context(TemporaryDirectory(prefix="oczy-prefect-"))
+        stack.enter_context(temporary_settings({"server.database.connection_url": _database(Path(folder))}))
+        server = SubprocessASGIServer()
+        stack.callback(server.stop)
+        with deaf_to_ctrl_c():  # or the server would die first, and Prefect would retry it for a minute
+            server.start(timeout=_START_SECONDS)
+        assert server.server_process is not None
+        stack.enter_context(_watched(server.server_process.pid, folder))
+        stack.enter_context(temporary_settings({"api.url": server.api_url}))
+        stack.callback(flush)
+        yield
+
+
+@contextmanager
+def local_server(folder: Path, port: int) -> Iterator[str]:
+    """`prefect server start`, with its UI, keeping its history and its log in the folder."""
+    _bypass_proxy()
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        raise OczyError(
+            f"--port {port}: {os.strerror(error.errno or 0)}. Choose another or, "
+            f"if that is a Prefect server, set PREFECT_API_URL=http://127.0.0.1:{port}/api"
+        ) from error
+    url, log = f"http://127.0.0.1:{port}/api", folder / "server.log"
+    folder.mkdir(parents=True, exist_ok=True)
+    environment = os.environ | {
+        "PREFECT_API_URL": url,
+        "PREFECT_HOME": str(folder),
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui"),  # by default it writes into its package
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    }
+    command = [sys.executable, "-m", "prefect", "--no-prompt", "server", "start", "--host", "127.0.0.1"]
+    with ExitStack() as stack:
+        output = stack.enter_context(log.open("w"))
+        server = stack.enter_context(
+            subprocess.Popen(
+                [*command, "--port", str(port)],
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,  # it must outlast Ctrl-C, to be told that the schedule is paused
+            )
+        )
+        stack.callback(_stop, server)
+        stack.enter_context(_watched(server.pid))
+        stack.enter_context(temporary_settings({"api.url": url}))
+        deadline = time.monotonic() + _START_SECONDS
+        while not _listens(port) or _unreachable():
+            if server.poll() is not None or time.monotonic() > deadline:
+                raise OczyError(f"{log}: the Prefect server did not start; this log says why")
+            time.sleep(0.2)
+        stack.callback(flush)
+        yield url
+
+
+def flush() -> None:
+    """Sends queued logs and events while there is still a server to take them."""
+    with ThreadPoolExecutor(1) as outside_any_event_loop:  # in a notebook's, these would not wait
+        outside_any_event_loop.submit(APILogWorker.drain_all).result()
+        outside_any_event_loop.submit(EventsWorker.drain_all).result()
+
+
+@contextmanager
+def deaf_to_ctrl_c() -> Iterator[None]:
+    """A process started in this block never gets SIGINT. This one gets it when the block ends."""
+    if sys.platform == "win32":
+        yield
+        return
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _unreachable() -> Exception | None:
+    with get_client(sync_client=True) as client:
+        return client.api_healthcheck()
+
+
+def _listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def _database(folder: Path) -> str:
+    return f"sqlite+aiosqlite:///{folder}/prefect.db"
+
+
+def _bypass_proxy() -> None:
+    """Behind a proxy, requests to loopback would otherwise be sent there."""
+    hosts = [*getproxies().get("no", "").split(","), "127.0.0.1"]
+    os.environ["no_proxy"] = ",".join(filter(None, dict.fromkeys(hosts)))
+
+
+def _stop(server: "subprocess.Popen[bytes]") -> None:
+    server.terminate()
+    try:
+        server.wait(20)
+    except subprocess.TimeoutExpired:
+        server.kill()
+
+
+@contextmanager
+def _watched(pid: int, *scratch_folders: str) -> Iterator[None]:
+    command = [sys.executable, "-I", "-c", _WATCHDOG, str(pid), *scratch_folders]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as watchdog:
+        try:
+            yield
+        finally:
+            watchdog.kill()

@@ -1,0 +1,92 @@
+"""The body of every flow: a task that checks the inputs, then one task for each stage."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from contextvars import ContextVar
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from prefect import Task, flow, runtime
+from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
+from prefect.states import Completed
+
+from oczy.configure import Request
+from oczy.errors import OczyError, PassingError
+from oczy.graph import Stage
+from oczy.orchestration.ui import ServerWatcher, show_verdicts
+from oczy.pipeline import Pipeline
+from oczy.progress import watched_by
+from oczy.store.runs import default_home
+
+if TYPE_CHECKING:
+    from oczy.model.local import Remote
+
+__all__ = ["flow", "prepared", "run_stages"]
+
+RETRY_SECONDS = [10.0, 60.0, 300.0]
+# The command line has read and checked its inputs by the time that the flow starts; the flow takes them over.
+prepared: ContextVar[Pipeline | None] = ContextVar("prepared", default=None)
+# Prefect pickles a task, with its parameters, to send its subtasks to Dask. So the work is passed around it.
+_work: ContextVar[Callable[[], object]] = ContextVar("work")
+
+
+def run_stages(request: Request, *, scheduled: bool = False) -> dict[str, Any]:
+    attended = prepared.get()  # someone is waiting, and would rather see a fault than sit through retries
+    scheduled = scheduled or "auto-scheduled" in runtime.flow_run.tags
+    pipeline = attended or Pipeline(request, default_home(), scheduled=scheduled)
+    retry_seconds = [] if attended else RETRY_SECONDS
+    with watched_by(ServerWatcher(prints=not attended)), pipeline.recording(), ExitStack() as stack:
+        if not attended:
+            _as_task("inputs", pipeline.check_inputs, retry_seconds)
+        remote = _cluster(pipeline, stack)
+
+        def resolver(stage: Stage) -> Callable[[], object]:
+            return lambda: (
+                Completed(name="Cached") if pipeline.resolve(stage, remote).status == "cached" else None
+            )
+
+        for stage in pipeline.stages:
+            _as_task(stage.name, resolver(stage), retry_seconds)
+    show_verdicts(pipeline.home, pipeline.run)
+    return pipeline.run.report()
+
+
+def _as_task(name: str, work: Callable[[], object], retry_seconds: list[float]) -> None:
+    task = Task(
+        _do_work,
+        name=name,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=len(retry_seconds),
+        retry_delay_seconds=retry_seconds or 0,
+        retry_condition_fn=_may_pass,
+    )
+    token = _work.set(work)
+    try:
+        task()  # called, not submitted: in the main thread, Ctrl-C reaches it
+    finally:
+        _work.reset(token)
+
+
+def _do_work() -> object:
+    return _work.get()()
+
+
+def _may_pass(task: object, task_run: object, state: State[Any]) -> bool:
+    """Bad input and bugs fail at once."""
+    return isinstance(state.data, PassingError | OSError | MemoryError)
+
+
+def _cluster(pipeline: Pipeline, stack: ExitStack) -> "Remote | None":
+    settings = pipeline.settings.dask
+    if not (settings.workers or settings.address):
+        return None
+    if find_spec("prefect_dask") is None:
+        raise OczyError(
+            f"dask.{'workers' if settings.workers else 'address'}: needs oczy's dask extra; "
+            "in oczy's folder, run pip install '.[dask]'"
+        )
+    from oczy.orchestration.cluster import Cluster
+
+    return stack.enter_context(Cluster(pipeline)).compute

@@ -1,0 +1,34 @@
+"""Withdraws a run's result. Nothing is deleted: the record, the views and the report are marked."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from oczy.errors import OczyError
+from oczy.results.catalog import publish
+from oczy.results.pages import page_file, write_report
+from oczy.store.files import DamagedError
+from oczy.store.locks import records_lock
+from oczy.store.runs import Invalidation, Run, find_run, list_runs, save_run
+
+
+def invalidate(home: Path, name: str, why: str) -> tuple[Run, list[Run]]:
+    """Returns the run, and the others that have the same result and still stand."""
+    if not (why.strip() and "".join(why.split()).isprintable()):
+        raise OczyError(f"--why: {why!r} is blank or holds control characters")
+    run_id = find_run(home, name).id
+    with records_lock(home):
+        runs = list_runs(home, on_damage=lambda error: None)
+        run = find_run(home, run_id, runs)
+        if run.status == "running":
+            raise OczyError(f"run '{name}' is still running; stop it or let it end first")
+        run.invalidations.append(Invalidation(at=datetime.now(UTC), why=why.strip()))
+        save_run(home, run)
+    publish(home)
+    twins = [other for other in runs if other.same_result(run)]
+    for each in (run, *twins):
+        if page_file(home, each).exists():
+            try:
+                write_report(home, each.id)
+            except DamagedError:  # no page is better than an unmarked one
+                page_file(home, each).unlink()
+    return run, [other for other in twins if not other.invalidations]
