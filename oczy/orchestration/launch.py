@@ -8,7 +8,7 @@ from typing import Any
 
 from prefect.flows import Flow, load_flow_from_entrypoint
 
-from oczy.orchestration.server import configured_server, temporary_server
+from oczy.orchestration.server import configured_server, flush, temporary_server
 from oczy.orchestration.tasks import prepared
 from oczy.pipeline import Pipeline
 from oczy.resources import bundled
@@ -24,7 +24,10 @@ def run_as_flow(pipeline: Pipeline) -> Run:
     token = prepared.set(pipeline)
     try:
         with quiet_console(), nullcontext() if configured_server() else temporary_server():
-            whole(**asdict(pipeline.request))
+            try:
+                whole(**asdict(pipeline.request))
+            finally:
+                flush()
     finally:
         prepared.reset(token)
     return pipeline.run

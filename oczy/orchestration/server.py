@@ -56,7 +56,6 @@ def temporary_server() -> Iterator[None]:
         assert server.server_process is not None
         stack.enter_context(_watched(server.server_process.pid, folder))
         stack.enter_context(temporary_settings({"api.url": server.api_url}))
-        stack.callback(flush)
         yield
 
 

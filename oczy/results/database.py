@@ -1,5 +1,7 @@
 """DuckDB connections, and stored tables as relations in them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -8,11 +10,20 @@ from oczy.cores import usable_cores
 from oczy.store.schemas import Table
 
 
-def connect() -> duckdb.DuckDBPyConnection:
+@contextmanager
+def connect() -> Iterator[duckdb.DuckDBPyConnection]:
     """In memory. Parquet and JSON are built in, and nothing else is ever downloaded unasked."""
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": usable_cores()})
-    connection.execute("SET enable_progress_bar = false")
-    return connection
+    with duckdb.connect(
+        config={"autoinstall_known_extensions": False, "threads": usable_cores()}
+    ) as connection:
+        connection.execute("SET enable_progress_bar = false")
+        try:
+            yield connection
+        except RuntimeError as error:
+            if str(error) != "Query interrupted":  # DuckDB's word for Ctrl-C
+                raise
+            connection.interrupt()  # or closing would wait for its other threads to finish the query
+            raise KeyboardInterrupt from error
 
 
 def literal(text: str | Path) -> str:
