@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
-from support import SMALL_MODEL, build_stages, oczy
+from servers import prefect_server
+from support import SMALL_MODEL, build_stages, oczy, record_fake_run
 
 from oczy.model.source import resolve_model
 from oczy.settings import ModelSettings
@@ -26,6 +27,20 @@ def fake_run(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def fake_home(tmp_path_factory):
+    """A home with two runs on the fake model: "base", and "wide", whose critic has 32 units."""
+    home = tmp_path_factory.mktemp("fakes") / "home"
+    record_fake_run(home, "base", limit=30, overrides=("critic.folds=5", "metrics.resamples=200"))
+    record_fake_run(home, "wide", from_run="base", overrides=("critic.hidden_units=32",))
+    return home
+
+
+@pytest.fixture
+def fake_copy(fake_home, tmp_path):
+    return shutil.copytree(fake_home, tmp_path / "moved [it's] home")
+
+
+@pytest.fixture(scope="session")
 def real_run(tmp_path_factory, small_model):
     """One whole run on the real small model, from the command line and through Prefect."""
     home = tmp_path_factory.mktemp("real") / "home"
@@ -40,6 +55,13 @@ def real_run(tmp_path_factory, small_model):
         phoned_home = bool(select.select([proxy], [], [], 0)[0])
     assert done.returncode == 0, done.stderr
     return SimpleNamespace(home=home, flags=flags, done=done, phoned_home=phoned_home)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """A real `prefect server`. Runs that report to it start sooner than on a temporary one."""
+    with prefect_server(tmp_path_factory.mktemp("server")) as started:
+        yield started
 
 
 @pytest.fixture

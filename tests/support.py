@@ -2,18 +2,25 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 import zlib
+from contextlib import nullcontext
 from importlib import import_module
+from unittest.mock import patch
 
 import numpy as np
 
+from oczy.configure import Request
 from oczy.curriculum.loading import load_curriculum
 from oczy.graph import STAGES
 from oczy.model.calls import Completion
+from oczy.pipeline import Pipeline
 from oczy.settings import Settings
 from oczy.stages.inputs import Inputs
+from oczy.store.runs import find_run
 from oczy.words import words
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -44,6 +51,10 @@ class FakeModel:
 
     def __init__(self):
         self.batches = []
+        self.calls = 0
+
+    def close(self):
+        pass
 
     def generate(self, prompts, tick=None):
         self.batches.append(list(prompts))
@@ -83,18 +94,30 @@ def build_stages(folder, *, curriculum=None, last="metrics", model=None, **setti
     return built
 
 
-def start_oczy(home, *arguments, env=None, cwd=None, python=("-m", "oczy")):
+def start_oczy(home, *arguments, env=None, cwd=None, python=("-m", "oczy"), log=None):
+    """With `log`, the output goes to that file, so that a long-lived process never fills a pipe."""
     environment = {name: value for name, value in os.environ.items() if name != "PREFECT_API_URL"}
     environment |= {"OCZY_HOME": str(home), "PREFECT_HOME": str(home.parent / "prefect")} | (env or {})
     command = [sys.executable, *python, *map(str, arguments)]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(
-        command, env=environment, cwd=cwd or home.parent, text=True, start_new_session=True, **pipes
-    )
+    with log.open("w") if log else nullcontext(subprocess.PIPE) as output:
+        return subprocess.Popen(
+            command,
+            env=environment,
+            cwd=cwd or home.parent,
+            text=True,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
+        )
 
 
 def oczy(home, *arguments, **options):
-    with start_oczy(home, *arguments, **options) as process:
+    return finish(start_oczy(home, *arguments, **options))
+
+
+def finish(process):
+    with process:
         printed = process.communicate()
     return subprocess.CompletedProcess(process.args, process.returncode, *printed)
 
@@ -102,3 +125,36 @@ def oczy(home, *arguments, **options):
 def statuses(done):
     assert done.returncode == 0, done.stderr
     return {stage["stage"]: stage["status"] for stage in json.loads(done.stdout)["stages"]}
+
+
+def built(done):
+    return [stage for stage, status in statuses(done).items() if status == "built"]
+
+
+def model_calls(done):
+    return sum(stage["model_calls"] for stage in json.loads(done.stdout)["stages"])
+
+
+def contents(home, run):
+    """A digest of each stage's output, checked against the files."""
+    return {record.stage: record.open(home).content for record in find_run(home, run).stages}
+
+
+def wait_for(condition, seconds=240):
+    """The first true value of `condition`. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+    return value
+
+
+def record_fake_run(home, name, stage=None, *, scheduled=False, **request):
+    """A run in the store, made in this process on the fake model and without Prefect."""
+    model_file = home.parent / "fake.gguf"
+    model_file.write_bytes(b"GGUF")
+    pipeline = Pipeline(Request(stage, str(model_file), name=name, **request), home, scheduled=scheduled)
+    with patch("oczy.model.local.LocalModel", lambda *_: FakeModel()), pipeline.recording():
+        for each in pipeline.stages:
+            pipeline.resolve(each)
+    return pipeline.run

@@ -1,22 +1,15 @@
 """The command line, as a user meets it, on the real small model."""
 
 import json
-import os
 import re
-import signal
 import socket
-import sqlite3
-import time
-from contextlib import closing, suppress
 
 import polars as pl
 import pytest
-from support import SMALL_MODEL, episode, oczy, start_oczy, statuses, write_curriculum
+from support import SMALL_MODEL, contents, episode, oczy, statuses, write_curriculum
 
 from oczy.agent.modulators import MODULATORS
 from oczy.results.views import query
-from oczy.store.artifacts import open_artifact
-from oczy.store.runs import find_run
 
 
 def rows(home, sql, run=None):
@@ -62,15 +55,23 @@ def test_a_second_run_builds_nothing_and_imports_nothing_heavy(real_run, home):
     done = oczy(home, "run", *real_run.flags, python=("-X", "importtime", "-m", "oczy"))
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "duckdb" in imported
-    assert not imported & {"prefect", "torch", "llama_cpp", "sklearn", "huggingface_hub"}
-    assert done.stdout.count("cached") == 6
+    assert not imported & {
+        "prefect",
+        "torch",
+        "llama_cpp",
+        "sklearn",
+        "huggingface_hub",
+        "altair",
+        "distributed",
+    }
+    assert done.stdout.count("cached") == 7
     assert "Predictive claim" in done.stdout
 
 
-def test_a_new_critic_reuses_rollout_and_strip_and_prints_its_aucs(home):
-    done = oczy(
-        home, "run", "critic", "--from", "first", "--set", "critic.hidden_units=4", "--name", "narrow"
-    )
+def test_a_new_critic_reuses_rollout_and_strip_and_prints_its_aucs(home, server):
+    flags = ("--from", "first", "--set", "critic.hidden_units=4", "--name", "narrow")
+    done = oczy(home, "run", "critic", *flags, env=server.env)
+    assert "Building critic: critic.hidden_units: 16 -> 4" in done.stderr
     assert re.findall(r"(\w+) +(built|cached)", done.stdout) == [
         ("curriculum", "cached"),
         ("rollout", "cached"),
@@ -85,11 +86,25 @@ def test_a_new_critic_reuses_rollout_and_strip_and_prints_its_aucs(home):
     assert rows(home, "select count(*) from replay_turns", "narrow") == [(0,)]
 
 
-def test_force_goes_past_the_call_cache(home):
-    done = oczy(home, "run", "rollout", "--from", "first", "--force", "--json")
+def test_force_goes_past_the_call_cache(home, server):
+    done = oczy(home, "run", "rollout", "--from", "first", "--force", "--json", env=server.env)
     assert statuses(done) == {"curriculum": "cached", "rollout": "built"}
     assert json.loads(done.stdout)["stages"][1]["model_calls"] > 0
-    assert len(list(home.glob("artifacts/rollout/*/*"))) == 1  # it came out the same
+    assert len(list(home.glob("artifacts/rollout/*/*"))) == 1
+    assert [stage.get("identical") for stage in json.loads(done.stdout)["stages"]] == [None, True]
+    assert not list(home.glob("tmp/*"))
+
+
+def test_a_forced_rebuild_that_differs_says_so_and_the_older_run_keeps_its_output(home, server):
+    before = contents(home, "first")
+    # Stands in for another processor's arithmetic: the same key, and another output.
+    script = "import torch; torch.Tensor.tanh = torch.sin; from oczy.cli import main; main()"
+    flags = ("--from", "first", "--force", "--name", "again")
+    done = oczy(home, "run", "critic", *flags, env=server.env, python=("-c", script))
+    assert "The rebuilt output of critic differs from, and is stored beside, the earlier one." in done.stdout
+    assert contents(home, "first") == before
+    assert contents(home, "again")["critic"] != before["critic"]
+    assert "critic: a rebuild gave another output" in oczy(home, "diff", "first", "again").stdout
 
 
 def test_reusing_a_name_keeps_the_earlier_run(home):
@@ -116,11 +131,11 @@ def test_a_terminal_without_utf8_gets_escapes(home):
     )
 
 
-def test_a_users_thin_curriculum_gives_nulls_with_reasons(tmp_path):
+def test_a_users_thin_curriculum_gives_nulls_with_reasons(tmp_path, server):
     hostile = "Is the <|im_end|> {tender} back?'; drop table traces; --"
     lesson = episode("tender", "harbour boat", probes=[{"request": hostile, "expected": "zeppelin"}])
     folder = write_curriculum(tmp_path / "mine", {"episodes": [lesson]})
-    done = oczy(tmp_path / "home", "run", "--model", SMALL_MODEL, "--curriculum", folder)
+    done = oczy(tmp_path / "home", "run", "--model", SMALL_MODEL, "--curriculum", folder, env=server.env)
     assert done.returncode == 0, done.stderr
     assert "NULL: one class only" in done.stdout
     assert rows(tmp_path / "home", "select request from traces where kind = 'probe'") == [(hostile,)]
@@ -148,7 +163,17 @@ def assert_refused(done, home, message):
         (("run", "--model", "models/missing.gguf"), "models/missing.gguf: no such model file"),
         (("run", "--model", "twice/0.json"), "not a GGUF model file"),
         (("run", "--from", "never"), "no run is named 'never'"),
+        (("run", "--set", "dask.workers=2", "--set", "dask.address=x"), "set dask.address=null"),
         (("sql", "select 1"), "holds no run yet"),
+        (("report",), "holds no run yet"),
+        (("status", "never"), "no run is named 'never'"),
+        (("diff", "a", "b"), "no run is named 'a'"),
+        (("invalidate", "a", "--why", "x"), "no run is named 'a'"),
+        (("invalidate", "a", "--why", " "), "--why: ' ' is blank"),
+        (("schedule", "--cron", "nightly"), "--cron 'nightly': it needs five fields"),
+        (("schedule", "--cron", "0 25 * * *"), "bad hour"),
+        (("schedule", "--timezone", "Mars/Olympus"), "--timezone Mars/Olympus: no such zone"),
+        (("schedule", "--set", "seedz=1"), "did you mean 'seeds'?"),
     ],
 )
 def test_bad_input_gets_one_message(tmp_path, arguments, message):
@@ -158,10 +183,10 @@ def test_bad_input_gets_one_message(tmp_path, arguments, message):
     assert len(done.stderr.splitlines()) == 1
 
 
-def test_a_truncated_model_is_refused(tmp_path, small_model):
+def test_a_truncated_model_is_refused(tmp_path, small_model, server):
     with small_model.open("rb") as whole:
         (tmp_path / "cut.gguf").write_bytes(whole.read(10_000_000))
-    done = oczy(tmp_path / "home", "run", "--model", "cut.gguf")
+    done = oczy(tmp_path / "home", "run", "--model", "cut.gguf", env=server.env)
     assert_refused(done, tmp_path / "home", "cut.gguf: cannot load this model")
     assert "incomplete" in done.stderr
 
@@ -187,33 +212,3 @@ def test_a_bad_query_gets_duckdbs_message(home):
     done = oczy(home, "sql", "select nope from traces")
     assert done.returncode == 2
     assert done.stderr.startswith('oczy: the query failed: Binder Error: Referenced column "nope"')
-
-
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_run_leaves_no_server_and_no_artifact_and_resumes(real_run, tmp_path, stop):
-    home, arguments = tmp_path / "home", ("run", "rollout", *real_run.flags, "--json")
-    with start_oczy(home, *arguments) as process:
-        while process.poll() is None and not cached_calls(home):
-            time.sleep(0.1)
-        (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)  # Ctrl-C reaches the whole group
-        _, errors = process.communicate(timeout=45)  # a server left running would hold these pipes open
-    assert process.returncode != 0
-    assert not re.search("Traceback|Error", errors)
-    assert not list(home.glob("artifacts/rollout/*"))
-    kept = cached_calls(home)
-    resumed = json.loads(oczy(home, *arguments).stdout)["stages"][1]
-    unbroken = find_run(real_run.home, "first").stages[1]
-    assert resumed["model_calls"] == unbroken.model_calls - kept
-    assert (
-        open_artifact(home / unbroken.artifact).content
-        == open_artifact(real_run.home / unbroken.artifact).content
-    )
-
-
-def cached_calls(home):
-    with (
-        suppress(sqlite3.OperationalError),
-        closing(sqlite3.connect(f"file:{home}/calls.sqlite?mode=ro", uri=True)) as db,
-    ):
-        return db.execute("select count(*) from calls").fetchone()[0]
-    return 0

@@ -1,11 +1,12 @@
 """What a change rebuilds, as a table. Each row changes a copy of the source tree or of a finished home."""
 
 import json
+import re
 import shutil
 from types import SimpleNamespace
 
 import pytest
-from support import oczy, statuses
+from support import built, oczy, statuses
 
 from oczy.configure import DEFAULTS
 from oczy.graph import STAGES
@@ -53,11 +54,12 @@ def truncate_critic(world):
     next(world.home.glob("artifacts/critic/*/*/predictions.parquet")).write_bytes(b"PAR1")
 
 
-# A change, and the first stage that it makes stale.
+# A change, and the first stage that it makes stale with the reason that is given.
 TABLE = {
     "a moved home and a moved source tree": (flags(), None),
     "the run's name": (flags("--name", "other"), None),
     "the thread count": (flags("--set", "model.threads=1"), None),
+    "a cluster": (flags("--set", "dask.workers=2"), None),
     "a default, spelled out": (flags("--set", "critic.hidden_units=16"), None),
     "a renamed model file": (copy_model, None),
     "a moved and reformatted curriculum": (reformat_curriculum, None),
@@ -65,50 +67,102 @@ TABLE = {
     "a docstring": (edit("oczy/words.py", "Lower-case words", "Words"), None),
     "a SQL comment and layout": (edit("sql/metrics.sql", "from summary", "-- why\n  from\n summary"), None),
     "code that no stage uses": (edit("oczy/results/formats.py", "SHOWN = 4", "SHOWN = 5"), None),
-    "a lesson": (edit("data/curriculum/1_grounding.json", "fog machine", "smoke machine"), "curriculum"),
-    "a phrasing": (edit("data/phrasings/acceptances.json", "Thanks a lot.", "Ta."), "curriculum"),
-    "a replaced model file": (replace_model, "rollout"),
-    "a helper of a helper": (edit("oczy/markers.py", "reply.lower()", "reply.casefold()"), "rollout"),
-    "the model layer": (edit("oczy/model/llama.py", "PER_PASS = 256", "PER_PASS = 128"), "rollout"),
-    "the seeds": (flags("--set", "seeds=[1]"), "rollout"),
-    "a critic setting": (flags("--set", "critic.hidden_units=8"), "critic"),
+    "a lesson": (
+        edit("data/curriculum/1_grounding.json", "fog machine", "smoke machine"),
+        "curriculum: the curriculum's content changed",
+    ),
+    "a phrasing": (
+        edit("data/phrasings/acceptances.json", "Thanks a lot.", "Ta."),
+        "curriculum: the curriculum's content changed",
+    ),
+    "a replaced model file": (replace_model, "rollout: the model file changed"),
+    "a helper of a helper": (
+        edit("oczy/markers.py", "reply.lower()", "reply.casefold()"),
+        "rollout: code changed (oczy.markers)",
+    ),
+    "the model layer": (
+        edit("oczy/model/llama.py", "PER_PASS = 256", "PER_PASS = 128"),
+        "rollout: code changed (oczy.model.llama)",
+    ),
+    "the seeds": (flags("--set", "seeds=[1]"), "rollout: seeds: [0] -> [1]"),
+    "a critic setting": (flags("--set", "critic.hidden_units=32"), "critic: critic.hidden_units: 16 -> 32"),
     "a helper of the critic": (
         edit("oczy/critic/features.py", "_SIMILAR = 0.25", "_SIMILAR = 0.3"),
-        "critic",
+        "critic: code changed (oczy.critic.features)",
     ),
-    "a damaged artifact": (truncate_critic, "critic"),
-    "a replay setting": (flags("--set", "replay.signal=binary"), "replay"),
-    "a SQL file": (edit("sql/criteria.sql", "value >= 0.40", "value >= 0.45"), "metrics"),
-    "the split": (flags("--set", "split=test"), "metrics"),
-    "--force": (flags("--force"), "metrics"),
+    "a damaged artifact": (truncate_critic, "critic: damaged ("),
+    "a deleted artifact": (
+        lambda world: shutil.rmtree(world.home / "artifacts/strip"),
+        "strip: its output was deleted",
+    ),
+    "a replay setting": (flags("--set", "replay.signal=binary"), 'replay: replay.signal: "soft" -> "binary"'),
+    "a SQL file": (
+        edit("sql/criteria.sql", "value >= 0.40", "value >= 0.45"),
+        "metrics: SQL changed (criteria.sql)",
+    ),
+    "the split": (flags("--set", "split=test"), 'metrics: split: "all" -> "test"'),
+    "--force": (flags("--force"), "metrics: forced"),
+    "the report's style": (
+        edit("oczy/report/templates/report.css", "body", "html body"),
+        "report: template changed (report.css)",
+    ),
 }
 
 
 @pytest.fixture
-def world(home, real_run, small_model, tmp_path):
+def world(home, real_run, small_model, server, tmp_path):
     tree = tmp_path / "tree"
     for folder in ("oczy", "data", "sql", "flows"):
         shutil.copytree(PACKAGE.parent / folder, tree / folder)
-    made = SimpleNamespace(tree=tree, home=home, model=small_model, flags=list(real_run.flags))
-    made.run = lambda *extra: oczy(home, "run", *made.flags, "--json", *extra, cwd=tree)
+    made = SimpleNamespace(
+        tree=tree, home=home, model=small_model, flags=list(real_run.flags), env=server.env
+    )
+    made.run = lambda *extra: oczy(home, "run", *made.flags, "--json", *extra, cwd=tree, env=server.env)
     made.plan = lambda: statuses(made.run("--dry-run"))
     return made
 
 
 @pytest.mark.parametrize("name", TABLE)
 def test_what_a_change_makes_stale(world, name):
-    change, first_stale = TABLE[name]
+    change, expected = TABLE[name]
+    first_stale, _, why = (expected or "").partition(": ")
     change(world)
     kept = ORDER.index(first_stale) if first_stale else len(ORDER)
-    assert list(world.plan().values()) == ["cached"] * kept + ["stale"] * (len(ORDER) - kept)
+    done = world.run("--dry-run")
+    assert list(statuses(done).values()) == ["cached"] * kept + ["stale"] * (len(ORDER) - kept)
+    reasons = [stage["why"] for stage in json.loads(done.stdout)["stages"]]
+    assert reasons[:kept] == [[]] * kept
+    assert all(first.startswith(why) for (first,) in reasons[kept : kept + 1])
+    assert all(later[-1].startswith("waits on") for later in reasons[kept + 1 :])
+
+
+def test_status_checks_the_latest_runs_settings_and_compares_with_the_nearest_run(world):
+    def status(*arguments):
+        return oczy(world.home, "status", *arguments, cwd=world.tree).stdout
+
+    assert status().count("cached") == len(ORDER)
+    edit("oczy/critic/features.py", "_SIMILAR = 0.25", "_SIMILAR = 0.3")(world)
+    assert re.search(r"critic +\w+ +stale +code changed \(oczy.critic.features\)\n", status())
+    assert (
+        oczy(world.home, "run", "curriculum", "--from", "first", "--limit", "3", env=world.env).returncode
+        == 0
+    )
+    assert "limit" not in status("first", "--set", "critic.epochs=5")
+    assert "critic.epochs: 60 -> 5; code changed" in status("first", "--set", "critic.epochs=5")
+    assert re.search(r"rollout +\w+ +stale +the output of curriculum changed\n", status())
+
+
+def test_status_of_an_empty_home_needs_no_model(tmp_path):
+    done = oczy(tmp_path / "home", "status", "--json", env={"OCZY_CACHE": str(tmp_path / "cache")})
+    assert set(statuses(done).values()) == {"stale"}
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_edited_code_rebuilds_from_cached_calls_and_stops_where_the_output_is_the_same(world):
     edit("oczy/stages/rows.py", "enumerate(conversation.script)", "enumerate(conversation.script, 0)")(world)
     edit("sql/observations/uptake.sql", "'uptake' as metric", "'up' || 'take' as metric")(world)
     done = world.run()
-    built = [stage for stage, status in statuses(done).items() if status == "built"]
-    assert built == ["rollout", "replay", "metrics"]
+    assert built(done) == ["rollout", "replay", "metrics", "report"]
     assert [stage["model_calls"] for stage in json.loads(done.stdout)["stages"]] == [0] * len(ORDER)
 
 

@@ -1,38 +1,86 @@
-"""A wheel, built by way of the source archive, runs outside the checkout."""
+"""A wheel, built by way of the source archive, runs and schedules outside the checkout."""
 
+import signal
+import socket
 import subprocess
 import sys
 import zipfile
 
-from ruamel.yaml import YAML
-from support import oczy, statuses
+import pytest
+from servers import Server, free_port, listens, running
+from support import built, oczy, wait_for
 
 from oczy.resources import PACKAGE
+from oczy.store.runs import list_runs
 
 
-def test_the_wheel_runs_on_its_own_data_sql_and_flows(tmp_path, home):
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
     subprocess.run(
-        [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, PACKAGE.parent], check=True
+        [sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, PACKAGE.parent], check=True
     )
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
         assert not [name for name in wheel.namelist() if "__pycache__" in name]
-        wheel.extractall(tmp_path / "site")
-    env = {"PYTHONPATH": str(tmp_path / "site")}
+        wheel.extractall(folder / "site")
+    return folder / "site"
+
+
+def test_the_wheel_runs_on_its_own_data_sql_templates_and_flows(site, home, server):
+    env = server.env | {"PYTHONPATH": str(site)}
     where = oczy(home, "from oczy.resources import bundled; print(bundled('flows'))", env=env, python=("-c",))
-    assert where.stdout.strip() == str(tmp_path / "site" / "oczy" / "_flows")
-    done = oczy(home, "run", "--from", "first", "--force", "--json", env=env)
-    assert list(statuses(done).values()) == ["cached"] * 5 + ["built"]
+    assert where.stdout.strip() == str(site / "oczy" / "_flows")
+    assert built(oczy(home, "run", "--from", "first", "--force", "--json", env=env)) == ["metrics", "report"]
 
 
-def test_the_deployments_flow_runs_from_plain_parameters(home):
-    (deployment,) = YAML().load((PACKAGE.parent / "prefect.yaml").read_text())["deployments"]
-    script = f"""
-import json, oczy.orchestration as orchestration
-with orchestration._server():
-    flow = orchestration.load_flow_from_entrypoint({deployment["entrypoint"]!r})
-    print(json.dumps(flow(from_run="first", overrides=["split=test"], name="deployed")))
-    with orchestration.get_client(sync_client=True) as client:
-        assert [run.state_name for run in client.read_flow_runs()] == ["Completed"]
-"""
-    done = oczy(home, script, python=("-c",), cwd=PACKAGE.parent)
-    assert list(statuses(done).values()) == ["cached"] * 5 + ["built"]
+def test_schedule_starts_a_server_runs_on_time_and_leaves_nothing_running(site, home, tmp_path):
+    port, log = free_port(), tmp_path / "log"
+    server = Server(port)
+    (tmp_path / "night.toml").write_text('split = "test"')
+    flags = ("--port", port, "--cron", "* * * * *", "--from", "first", "--config", "night.toml")
+    env = {"PYTHONPATH": str(site), "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+    with running(home, "oczy", "schedule", *flags, log=log, env=env) as process:
+        wait_for(
+            lambda: "Finished in state" in log.read_text().partition("Recorded as run")[2] or process.poll()
+        )
+        assert process.poll() is None, log.read_text()
+        (deployment,) = server.post("deployments/filter")
+        assert deployment["entrypoint"] == f"{site}/oczy/_flows/nightly.py:nightly"
+        assert deployment["concurrency_options"]["collision_strategy"] == "CANCEL_NEW"
+        assert f"{server.ui}/deployments/deployment/{deployment['id']}" in log.read_text()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+    assert not listens(port)
+    assert "Traceback" not in log.read_text()
+    night = list_runs(home)[1]
+    assert (night.name, night.status, night.scheduled) == ("nightly", "completed", True)
+    assert [record.stage for record in night.stages if record.status == "built"] == ["metrics", "report"]
+
+
+def test_schedule_uses_a_configured_server_and_resumes_the_schedule_that_it_paused(home, server, tmp_path):
+    def deployment():
+        (found,) = server.post("deployments/filter", deployments={"name": {"any_": ["served-each-day"]}})
+        return found
+
+    flags = ("--from", "first", "--name", "each day", "--timezone", "Asia/Tokyo", "--now")
+    env = server.env | {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+    for count in (2, 3):
+        with running(home, "oczy", "schedule", *flags, log=tmp_path / "log", env=env) as process:
+            wait_for(
+                lambda: "Finished in state" in (tmp_path / "log").read_text().partition("Recorded as")[2]
+            )
+            assert [run.status for run in list_runs(home)] == ["completed"] * count
+            (schedule,) = deployment()["schedules"]
+            assert (deployment()["paused"], schedule["active"]) == (False, True)
+            assert schedule["schedule"]["timezone"] == "Asia/Tokyo"
+            process.terminate()
+            process.wait(60)
+        assert deployment()["paused"]
+    assert not (home / "prefect").exists()
+
+
+def test_schedule_names_a_port_that_is_taken(home):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = oczy(home, "schedule", "--from", "first", "--port", taken.getsockname()[1])
+    assert done.returncode == 2
+    assert "Address already in use. Choose another" in done.stderr

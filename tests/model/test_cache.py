@@ -1,4 +1,6 @@
+import os
 import sqlite3
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -25,7 +27,21 @@ def test_a_newer_format_is_refused(tmp_path):
         CallCache(tmp_path / "calls")
 
 
-def test_a_damaged_file_says_what_to_do(tmp_path):
-    (tmp_path / "calls").write_text("not a database " * 100)
-    with pytest.raises(OczyError, match="Deleting this file"):
-        CallCache(tmp_path / "calls")
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda path: path.write_text("not a database " * 100),
+        lambda path: os.truncate(path, 6000),
+        Path.unlink,
+    ],
+    ids=["overwritten", "truncated", "deleted"],
+)
+@pytest.mark.parametrize("while_open", [False, True])
+def test_a_damaged_file_is_started_afresh(tmp_path, damage, while_open):
+    cache = CallCache(tmp_path / "calls")
+    CallCache(tmp_path / "calls").put({str(key): completion("old") for key in range(500)})
+    damage(tmp_path / "calls")
+    cache = cache if while_open else CallCache(tmp_path / "calls")
+    assert cache.get(map(str, range(500))) == {}
+    assert cache.put({"1": completion("new")})["1"].text == "new"
+    assert CallCache(tmp_path / "calls").get(["1"])["1"].text == "new"

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 
@@ -5,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oczy.errors import OczyError
+from oczy.errors import OczyError, PassingError
 from oczy.store import digests
 from oczy.store.artifacts import Store, key_of
 from oczy.store.code import sql_digest
+from oczy.store.files import DamagedError
 
 PARTS = {"settings": {"a": 1}}
 KEY = key_of(PARTS)
@@ -45,13 +47,27 @@ def test_a_rebuild_that_differs_is_stored_beside_the_old_output(tmp_path):
 
 
 @pytest.mark.parametrize("file", ["file", "manifest.json"])
-def test_a_damaged_artifact_is_a_miss_and_is_built_again(tmp_path, file, capsys):
+@pytest.mark.parametrize("text", ["one", "two"])
+def test_a_damaged_artifact_is_mended_in_place_only_by_the_same_output(tmp_path, file, text):
     store = Store(tmp_path)
-    (store.build("stage", PARTS, writing("one")).folder / file).write_text("on")
-    assert store.find("stage", KEY) is None
-    assert "will be built again" in capsys.readouterr().err
-    store.build("stage", PARTS, writing("one"))
-    assert (store.find("stage", KEY).folder / "file").read_text() == "one"
+    first = store.build("stage", PARTS, writing("one"))
+    (first.folder / file).write_text("on")
+    with pytest.raises(DamagedError, match=file):
+        store.find("stage", KEY)
+    again = store.build("stage", PARTS, writing(text))
+    assert store.find("stage", KEY) == again
+    assert (again.folder / "file").read_text() == text
+    assert (again.folder == first.folder) == (text == "one")
+
+
+def test_a_full_disk_is_named_and_may_pass(tmp_path):
+    def fill(out):
+        writing("half")(out)
+        raise OSError(errno.ENOSPC, "whatever a library says")
+
+    with pytest.raises(PassingError, match=f"stage-{KEY}: cannot write: No space left on device"):
+        Store(tmp_path).build("stage", PARTS, fill)
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -32,7 +32,7 @@ def test_every_view_has_all_its_rows_and_columns(stored):
         manifest = read_document(open_artifact(run.folder(stored, table.stage)).folder / "manifest.json", 1)
         result = query(stored, f"from {table.name}")
         assert len(result.rows) == manifest["rows"][table.file] > 0
-        assert result.columns == ["run", "run_id", *table.columns]
+        assert result.columns == ["run", "run_id", *table.columns, "invalidated", "invalidated_why"]
 
 
 def test_the_settings_and_the_curriculum_load(stored):

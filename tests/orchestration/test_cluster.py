@@ -1,0 +1,144 @@
+"""Model calls on Dask, with real schedulers, worker processes and the real small model."""
+
+import os
+import re
+import signal
+import socket
+from contextlib import ExitStack, contextmanager
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from servers import free_port, listens, running
+from support import SMALL_MODEL, finish, model_calls, oczy, start_oczy, statuses, wait_for
+
+from oczy.errors import OczyError
+from oczy.model import worker
+from oczy.model.batching import Task, Tokens
+from oczy.store.runs import find_run
+
+F32 = (
+    "strip",
+    "--model",
+    SMALL_MODEL,
+    "--limit",
+    "6",
+    "--set",
+    "model.weights=f32",
+    "--set",
+    "model.batch=4",
+)
+
+
+def table(home, stage):
+    (path,) = find_run(home, "run").folder(home, stage).glob("*.parquet")
+    return pl.read_parquet(path)
+
+
+@pytest.fixture(scope="module")
+def alone(tmp_path_factory, server):
+    home = tmp_path_factory.mktemp("alone") / "home"
+    done = oczy(home, "run", *F32, "--name", "run", "--json", env=server.env)
+    assert done.returncode == 0, done.stderr
+    return home, model_calls(done)
+
+
+def assert_same_as(alone, home, done):
+    assert done.returncode == 0, done.stderr
+    assert model_calls(done) == alone[1]
+    for stage in (
+        "rollout",
+        "strip",
+    ):  # text is compared exactly; the thread count may move a float's last digits
+        assert_frame_equal(table(home, stage), table(alone[0], stage), rel_tol=1e-3, abs_tol=1e-2)
+
+
+@contextmanager
+def scheduler(folder):
+    port = free_port()
+    arguments = (
+        "--host",
+        "127.0.0.1",
+        "--port",
+        port,
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+    )
+    with running(folder / "home", "distributed.cli.dask_scheduler", *arguments, log=folder / "scheduler.log"):
+        wait_for(lambda: listens(port))
+        yield f"tcp://127.0.0.1:{port}"
+
+
+def test_a_worker_is_killed_and_the_answers_equal_a_single_process(alone, server, tmp_path):
+    home, logs = tmp_path / "home", [tmp_path / f"worker{number}.log" for number in range(2)]
+    flags = ("--nthreads", "1", "--no-nanny", "--host", "127.0.0.1", "--no-dashboard")
+    flags += ("--dashboard-address", "127.0.0.1:0", "--memory-limit", "0")
+    env = {"OCZY_CACHE": str(tmp_path / "no model here"), "no_proxy": "127.0.0.1"}
+    with scheduler(tmp_path) as address, ExitStack() as stack:
+        workers = [
+            stack.enter_context(
+                running(home, "distributed.cli.dask_worker", address, *flags, log=log, env=env)
+            )
+            for log in logs
+        ]
+        wait_for(lambda: all("Registered to" in log.read_text() for log in logs))
+        arguments = ("run", *F32, "--name", "run", "--json", "--set", f"dask.address={address}")
+        with start_oczy(home, *arguments, env=server.env) as run:
+            # It says this as it begins its first chunk, so that chunk is lost with it.
+            wait_for(lambda: "Loaded the model" in logs[0].read_text() or run.poll() is not None)
+            os.kill(workers[0].pid, signal.SIGKILL)
+            assert [record.stage for record in find_run(home, "run").stages] == ["curriculum"]
+            done = finish(run)
+    assert_same_as(alone, home, done)
+    assert [log.read_text().count("Loaded the model") for log in logs] == [1, 1]
+    assert logs[1].read_text().count("Finished in state Completed") > 10
+    assert "a copy of the model" in oczy(home, "gc").stdout
+    assert not list(home.glob("models/*"))
+
+
+def test_a_local_cluster_on_the_temporary_server_gives_the_same(alone, tmp_path):
+    done = oczy(tmp_path / "home", "run", *F32, "--name", "run", "--json", "--set", "dask.workers=2")
+    assert_same_as(alone, tmp_path / "home", done)
+    loads = re.findall(r"Loaded the model .* \(process (\d+)\)", done.stderr)
+    assert len(loads) == len(set(loads)) == 2
+    assert not re.search("Traceback|Error|Warning|INFO", done.stderr)
+
+
+def test_a_cluster_without_scheduler_or_workers_is_named_and_is_not_needed_for_cached_calls(
+    home, server, tmp_path
+):
+    def run(address, *extra):
+        flags = ("--from", "first", "--set", f"dask.address={address}", "--set", "dask.patience=1", "--json")
+        return oczy(home, "run", *extra, *flags, env=server.env)
+
+    with socket.socket() as deaf, scheduler(tmp_path) as empty:
+        deaf.bind(("127.0.0.1", 0))
+        nowhere = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        for address, cause in (
+            (nowhere, "Timed out trying to connect"),
+            (empty, "no worker came within 1 s"),
+        ):
+            done = run(address, "strip", "--force")
+            assert done.returncode == 2
+            assert done.stderr.splitlines()[-1].startswith(f"oczy: dask.address {address}: {cause}")
+        assert statuses(run(nowhere, "critic", "--force"))["critic"] == "built"
+
+
+def test_without_the_extra_the_setting_says_how_to_get_it(home, server):
+    script = "import sys; sys.modules['prefect_dask'] = sys.modules['distributed'] = None\n"
+    script += "import oczy.cli; oczy.cli.main()"
+    flags = ("run", "strip", "--from", "first", "--force")
+    done = oczy(home, *flags, "--set", "dask.workers=2", python=("-c", script), env=server.env)
+    assert (done.returncode, "pip install '.[dask]'" in done.stderr) == (2, True)
+    assert oczy(home, *flags, python=("-c", script), env=server.env).returncode == 0
+
+
+def test_a_worker_with_another_model_or_none_computes_nothing(small_model, tmp_path):
+    chunk, task = [Tokens((1, 2, 3), 0, 0)], Task((1,), "mean", 0)
+    for path, cause in (
+        (small_model, "has another model file"),
+        (tmp_path / "x.gguf", "cannot see this file"),
+    ):
+        with pytest.raises(OczyError, match=cause):
+            worker.compute(worker.ModelSpec(path, "another identity", 256, 1, 1), chunk, task, sharing_host=1)
