@@ -98,7 +98,7 @@ def test_force_goes_past_the_call_cache(home, server):
 def test_a_forced_rebuild_that_differs_says_so_and_the_older_run_keeps_its_output(home, server):
     before = contents(home, "first")
     # Stands in for another processor's arithmetic: the same key, and another output.
-    script = "import torch; torch.Tensor.tanh = torch.sin; from oczy.cli import main; main()"
+    script = "import torch; torch.Tensor.tanh = torch.Tensor.sin; from oczy.cli import main; main()"
     flags = ("--from", "first", "--force", "--name", "again")
     done = oczy(home, "run", "critic", *flags, env=server.env, python=("-c", script))
     assert "The rebuilt output of critic differs from, and is stored beside, the earlier one." in done.stdout
