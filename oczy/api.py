@@ -68,11 +68,14 @@ def sql(query: str, *, run: str | None = None, home: Location | None = None) -> 
     """The result of a DuckDB query over the views."""
     import polars as pl
 
-    from oczy.results.views import viewing
+    from oczy.results.views import distinct_names, viewing
 
     with viewing(_home(home), run) as connection:
         rows = connection.sql(query) if connection.extract_statements(query) else None
-        return pl.DataFrame() if rows is None else pl.DataFrame(rows.to_arrow_table())
+        if rows is None:
+            return pl.DataFrame()
+        table = rows.to_arrow_table()
+    return pl.DataFrame(table.rename_columns(distinct_names(table.column_names)))
 
 
 def _home(home: Location | None) -> Path:

@@ -45,12 +45,16 @@ class Result(NamedTuple):
         return cls([column[0] for column in cursor.description or ()], cursor.fetchall())
 
     def records(self) -> list[dict[str, Any]]:
-        """A repeated column name is numbered, so that no value is lost."""
-        names = [
-            f"{name}_{earlier}" if (earlier := self.columns[:index].count(name)) else name
-            for index, name in enumerate(self.columns)
-        ]
+        names = distinct_names(self.columns)
         return [dict(zip(names, row, strict=True)) for row in self.rows]
+
+
+def distinct_names(columns: list[str]) -> list[str]:
+    """A repeated name is numbered, so that no value is lost."""
+    return [
+        f"{name}_{earlier}" if (earlier := columns[:index].count(name)) else name
+        for index, name in enumerate(columns)
+    ]
 
 
 def query(home: Path, sql: str, run: str | None = None) -> Result:
