@@ -1,0 +1,1 @@
+"""Internal. Imported chat logs: reading, storing and labelling them."""
