@@ -57,8 +57,8 @@ FROM turns AS turn
 LEFT JOIN turns AS next ON next.conversation_id = turn.conversation_id AND next.position = turn.position + 1
 ORDER BY turn.conversation_id, turn.position"""
 _COUNTS = """
-SELECT count(*), count(DISTINCT conversation_id), count(*) FILTER (outcome = 'corrected'),
-    count(*) FILTER (outcome = 'accepted'), count(*) FILTER (outcome IS NULL)
+SELECT count(*), count(DISTINCT conversation_id), count(*) FILTER (WHERE outcome = 'corrected'),
+    count(*) FILTER (WHERE outcome = 'accepted'), count(*) FILTER (WHERE outcome IS NULL)
 FROM """
 
 
@@ -200,7 +200,7 @@ def _connected(path: Path, *, shown: Path) -> Iterator[sqlite3.Connection]:
         code = getattr(error, "sqlite_errorcode", None)
         if code is None:  # Python could not decode a stored text; its message would quote that text
             raise _damaged(shown, "a text is not UTF-8") from error
-        if code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
+        if code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             raise _damaged(shown, str(error)) from error
         raise PassingError(f"{shown}: cannot use the dataset: {error}") from error
 
