@@ -1,0 +1,1 @@
+"""Internal. One reader for each kind of file, and one for each shape of record."""

@@ -1,0 +1,147 @@
+"""What the readers hand to the importer, and how a user's values become stored text."""
+
+import base64
+import datetime
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from oczy.logs import limits
+from oczy.logs.dataset import Outcome
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class BadRecord(Exception):
+    """One record cannot be used. The message is the cause."""
+
+
+class BadFile(Exception):
+    """A file, or the rest of it, cannot be read."""
+
+    def __init__(self, cause: str, place: str = "whole file") -> None:
+        super().__init__(cause)
+        self.place = place
+
+
+class Record(NamedTuple):
+    place: str
+    value: Any  # a row's cells by column, a JSON value, or the BadRecord that stands in for either
+
+
+class DamagedRow(BadRecord):
+    """A row whose cells can be told apart, so that it can keep its position in its conversation."""
+
+    def __init__(self, cause: str, cells: dict[str, Any]) -> None:
+        super().__init__(cause)
+        self.cells = cells
+
+
+class Rejection(NamedTuple):
+    file: str
+    place: str
+    cause: str
+
+    def __str__(self) -> str:
+        return printable(f"{self.file}: {self.place}: {self.cause}")
+
+
+class Turn(NamedTuple):
+    request: str
+    answer: str
+    reply: str | None = None
+    next_request: str | None = None  # a last user message that has no answer yet
+    outcome: Outcome | None = None
+    extra: str | None = None
+
+
+class Row(NamedTuple):
+    """One turn of a flat table."""
+
+    conversation_id: str | None
+    position: int | None
+    turn: Turn
+
+
+class Chat(NamedTuple):
+    """The turns of one list of messages."""
+
+    conversation_id: str | None
+    turns: Sequence[Turn]
+    messages: Sequence[tuple[str, str]]  # (role, text): what a longer copy of it would begin with
+    is_whole: bool  # its id names this record, so another record cannot be its sequel
+
+
+def printable(text: str) -> str:
+    """Control characters as escapes, so that a terminal shows them and does not obey them."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def quoted(value: object) -> str:
+    shown = repr(value)
+    return shown if len(shown) <= 60 else shown[:57] + "..."
+
+
+def is_blank(value: object) -> bool:
+    if isinstance(value, str):
+        return not value or value.isspace()
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def valid(text: str) -> str:
+    """JSON can spell half of a character, as loggers do that cut a text inside an emoji."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def as_text(value: object, what: str) -> str:
+    if isinstance(value, str):
+        return valid(value)
+    if is_blank(value):
+        return ""
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            raise BadRecord(f"the {what} is not UTF-8 text") from None
+    if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+        return str(value)
+    raise BadRecord(f"the {what} should be text (got {quoted(value)})")
+
+
+def as_id(value: object) -> str | None:
+    if isinstance(value, float) and value.is_integer():  # a column of integers with a blank among them
+        value = int(value)
+    plain = _plain(value)
+    text = as_text(value if isinstance(value, Decimal) else plain, "conversation id").strip()
+    if len(text) > limits.ID_CHARS:
+        raise BadRecord(f"the conversation id is longer than the limit of {limits.ID_CHARS} characters")
+    return text or None
+
+
+def as_extra(columns: Mapping[str, Any]) -> str | None:
+    """A blank cell, a null and an absent key are one and the same."""
+    kept = {name: value for name, value in _plain(columns).items() if value is not None} if columns else None
+    return valid(json.dumps(kept, ensure_ascii=False, sort_keys=True)) if kept else None
+
+
+def _plain(value: Any) -> Any:
+    """As JSON can hold it."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return base64.b64encode(value).decode()
+    return str(value)
