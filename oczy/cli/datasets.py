@@ -1,0 +1,128 @@
+"""Commands that bring in chat logs and their labels."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from oczy.cli.options import AsJson
+from oczy.errors import OczyError
+from oczy.logs.dataset import Counts, dataset_names, open_dataset
+from oczy.logs.import_report import NothingImported, counted
+from oczy.logs.importing import import_logs
+from oczy.logs.sheet import read_sheet, write_sheet
+from oczy.progress import notice
+from oczy.results.formats import print_table
+from oczy.store.runs import default_home
+
+commands = Typer()
+_RANDOM, _UNCERTAIN = 100, 50
+
+
+@commands.command("import")
+def import_(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files or folders of chat logs.")],
+    name: Annotated[str, Option(metavar="DATASET", help="The dataset to make or add to.")],
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD=NAME", help="Your name for a column, as in request=prompt. Repeatable."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Import chat logs: JSONL, CSV, Parquet, OpenAI messages, ShareGPT or a ChatGPT export."""
+    try:
+        report = import_logs(default_home(), name, paths, _columns(column or []))
+    except NothingImported as error:
+        if as_json:
+            print(json.dumps(error.report.as_json()))
+        raise
+    if as_json:
+        print(json.dumps(report.as_json()))
+        return
+    for rejection in report.rejected:
+        print(f"rejected {rejection}")
+    for note in report.notes:
+        print(f"note: {note}")
+    print(report.summary())
+    if report.total.turns != report.turns:
+        print(f"The dataset now has {counted(report.total.turns, 'turn')}.")
+
+
+def _columns(options: list[str]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for option in options:
+        field, _, name = (part.strip() for part in option.partition("="))
+        if not name:
+            raise OczyError(f"--column {option!r}: write FIELD=NAME, as in request=prompt")
+        if field in columns and field != "extra":
+            raise OczyError(f"--column: {field!r} is given twice")
+        columns[field] = f"{columns[field]},{name}" if field in columns else name
+    return columns
+
+
+@commands.command()
+def label(
+    name: Annotated[str, Argument(metavar="DATASET")],
+    out: Annotated[Path | None, Option(metavar="FILE.csv", help="Default: DATASET-labels.csv.")] = None,
+    random: Annotated[
+        int | None, Option(min=0, metavar="N", help=f"Turns drawn at random. Default: {_RANDOM}.")
+    ] = None,
+    uncertain: Annotated[
+        int | None,
+        Option(min=0, metavar="N", help=f"Turns that the critic doubts most. Default: {_UNCERTAIN}."),
+    ] = None,
+    run: Annotated[
+        str | None, Option("--run", metavar="RUN", help="The run whose doubt counts. Default: the latest.")
+    ] = None,
+    read: Annotated[Path | None, Option(metavar="FILE", help="Read a filled sheet back.")] = None,
+) -> None:
+    """Write a sheet of unlabelled turns to fill in with a spreadsheet, or read one back."""
+    home = default_home()
+    if read and (out, random, uncertain, run) != (None,) * 4:
+        raise OczyError("--read takes no other option: those are for writing a sheet")
+    with open_dataset(home, name) as dataset:
+        if read:
+            report = read_sheet(dataset, read)
+            for rejection in report.rejected:
+                print(f"rejected {rejection}")
+            print(report.summary())
+            return
+        from oczy.logs.scoring import latest_scores  # slow to load
+
+        scores = latest_scores(home, name, run) if uncertain != 0 else {}
+        if not scores and uncertain != 0:
+            notice(
+                f"No run has scored '{name}', so no turn is picked as uncertain. "
+                f"Once some turns have labels, `oczy run --logs {name}` gives scores."
+            )
+        out = out or Path(f"{name}-labels.csv")
+        sheet = write_sheet(
+            dataset,
+            out,
+            scores,
+            random=_RANDOM if random is None else random,
+            uncertain=_UNCERTAIN if uncertain is None else uncertain,
+        )
+    print(f"Wrote {out}: {sheet.random:,} random and {sheet.uncertain:,} uncertain turns.")
+    print(f"Put corrected or accepted under 'outcome', save as CSV, then: oczy label {name} --read {out}")
+
+
+@commands.command()
+def datasets(as_json: AsJson = False) -> None:
+    """List the imported datasets."""
+    home = default_home()
+    rows = []
+    for name in dataset_names(home):
+        try:
+            with open_dataset(home, name) as dataset:
+                rows.append({"name": name, **dataset.counts()._asdict()})
+        except OczyError as error:
+            notice(str(error))
+            rows.append({"name": name, **dict.fromkeys(Counts._fields)})
+    if as_json:
+        print(json.dumps(rows))
+    elif rows:
+        print_table(list(rows[0]), [list(row.values()) for row in rows])
+    else:
+        print("No datasets yet. `oczy import PATH --name DATASET` makes one.")
