@@ -1,6 +1,7 @@
 """Which of a record's columns holds which field, and what a label means."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -37,10 +38,14 @@ _PRAISE = re.compile(
 )
 
 
+def _folded(word: str) -> str:
+    return unicodedata.normalize("NFKC", word).casefold()
+
+
 @lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """'Conversation ID', 'conversationId' and 'conversation_id' are one name."""
-    return "".join(filter(str.isalnum, name.casefold())) or name
+    return "".join(filter(str.isalnum, _folded(name))) or name
 
 
 class Layout(NamedTuple):
@@ -129,7 +134,7 @@ def missing_columns(layout: Layout) -> str:
 
 
 def read_label(value: object, field: str = "outcome", column: str = "outcome") -> Outcome | None:
-    word = "" if is_blank(value) else str(value).strip().casefold()
+    word = "" if is_blank(value) else _folded(str(value)).strip().removesuffix(".")
     if word in _NO_LABEL:
         return None
     if word == "corrected":

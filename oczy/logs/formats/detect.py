@@ -13,6 +13,7 @@ from oczy.logs.formats.table import read_row
 from oczy.logs.formats.text import CHUNK, after_space, open_text
 from oczy.logs.records import BadFile, BadRecord, Chat, Record, Row, is_blank, quoted
 
+_COMMENTS = re.compile(r"\A(?:(?:#|//|```)[^\n]*\n\s*)++(?=[\[{])")
 _OPENS_AN_ARRAY = re.compile(r'\[\s*(?:[\[\]{"]|(?:null|-?[0-9]+)\s*,|$)')
 _OPENS_A_LONG_OBJECT = re.compile(r'\{(?:[^\n]*[\[{,])?[ \t]*\n(?:\s*"|\s*[ \t]\{)')
 _OBJECT_ON_A_LINE = re.compile(r'^[ \t]*\{\s*"', re.MULTILINE)
@@ -38,7 +39,7 @@ def _values(file: IO[bytes], room: int, columns: Columns) -> Iterator[Record]:
     with open_text(file) as text:
         head = text.read(CHUNK)
         text.seek(0)
-        start = head[after_space(head) :]
+        start = _COMMENTS.sub("", head[after_space(head) :])
         first, _, rest = start.partition("\n")
         if _OPENS_AN_ARRAY.match(start):
             one_a_line = rest.strip() and isinstance(parse(first), list)
