@@ -57,4 +57,5 @@ def progress_bar(title: str, total: int, unit: str) -> Iterator[Callable[[float]
 
         advance(0)
         yield advance
-        advance(total)  # shares of a total need not add up to it exactly
+        if total - bar.n < 1:  # shares of a total need not add up to it exactly
+            advance(total)

@@ -32,7 +32,7 @@ Text = Annotated[str, Field(min_length=1)]
 # Settings that enter no key. A path or a name counts through the content that it leads to.
 UNKEYED = frozenset(
     {"curriculum", "model.source", "model.revision", "model.weights", "model.threads"}
-    | {"dask.workers", "dask.address", "dask.patience"}
+    | {"dask.workers", "dask.address", "dask.patience", "logs.dataset", "logs.critic"}
 )
 
 
@@ -77,6 +77,7 @@ class CriticSettings(Section):
     learning_rate: Annotated[float, Field(gt=0, strict=True)] = 0.03
     penalty: Annotated[float, Field(ge=0, strict=True)] = 0.005
     gamma: Annotated[float, Field(ge=0, lt=1, strict=True)] = 0.95
+    max_turns: Count = 20_000
 
 
 class ReplaySettings(Section):
@@ -87,6 +88,13 @@ class ReplaySettings(Section):
 
 class MetricsSettings(Section):
     resamples: Annotated[Count, Field(ge=100)] = 1000
+
+
+class LogSettings(Section):
+    dataset: Text | None = None
+    critic: Text | None = None
+    history_tokens: Annotated[int, Field(ge=0, strict=True)] = 512
+    message_tokens: Annotated[Count, Field(ge=8)] = 384
 
 
 class DaskSettings(Section):
@@ -120,4 +128,5 @@ class Settings(Section):
     critic: CriticSettings = CriticSettings()
     replay: ReplaySettings = ReplaySettings()
     metrics: MetricsSettings = MetricsSettings()
+    logs: LogSettings = LogSettings()
     dask: DaskSettings = DaskSettings()

@@ -52,6 +52,7 @@ class FakeModel:
     def __init__(self):
         self.batches = []
         self.calls = 0
+        self.identity = "fake"
 
     def close(self):
         pass
@@ -62,6 +63,17 @@ class FakeModel:
 
     def encode(self, prompts, layers, tick=None):
         return [self._state(prompt.messages[-1].content) for prompt in prompts]
+
+    def read(self, runs, layers):
+        for run in runs:
+            self.calls += len(run)
+            yield [[np.stack(self.encode([prompt] * len(layers), layers)) for prompt in one] for one in run]
+
+    def drop_cached_calls(self):
+        pass
+
+    def count(self, text):
+        return len(text.split(" "))
 
     def render(self, prompt):
         return "\n".join(message.content for message in prompt.preamble + prompt.messages)
@@ -154,6 +166,7 @@ def record_fake_run(home, name, stage=None, *, scheduled=False, **request):
     model_file = home.parent / "fake.gguf"
     model_file.write_bytes(b"GGUF")
     pipeline = Pipeline(Request(stage, str(model_file), name=name, **request), home, scheduled=scheduled)
+    pipeline.check_inputs()
     with patch("oczy.model.local.LocalModel", lambda *_: FakeModel()), pipeline.recording():
         for each in pipeline.stages:
             pipeline.resolve(each)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from oczy.model.calls import Message, Prompt, Vector
 
-_READING = (Message("system", "Notice whether the user accepts your answer or corrects it."),)
+READING = (Message("system", "Notice whether the user accepts your answer or corrects it."),)
 
 
 class Exchange(NamedTuple):
@@ -46,4 +46,4 @@ class Judge(Protocol):
 def reading_prompt(exchange: Exchange) -> Prompt:
     """The prompt whose last message gives `reply_hidden`. It leaves the note out, so arms can share it."""
     request, answer, reply = exchange
-    return Prompt(_READING, (Message("user", request), Message("assistant", answer), Message("user", reply)))
+    return Prompt(READING, (Message("user", request), Message("assistant", answer), Message("user", reply)))

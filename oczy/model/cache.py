@@ -57,6 +57,9 @@ class CallCache:
 
         return self._using(insert)
 
+    def clear(self) -> None:
+        self._using(lambda db: db.executescript("DELETE FROM calls"))
+
     def _using(self, action: Callable[[sqlite3.Connection], T], *, mend: bool = True) -> T:
         try:
             return action(self._connection())

@@ -1,8 +1,10 @@
 """The `Model` that stages use: a GGUF file behind the call cache."""
 
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.metadata import version
+from itertools import compress
 from pathlib import Path
 
 from oczy.cores import usable_cores
@@ -11,6 +13,7 @@ from oczy.model.batching import Batcher, Task, Tokens
 from oczy.model.cache import CallCache
 from oczy.model.calls import Completion, Prompt, Tick, Vector
 from oczy.model.llama import Llama
+from oczy.model.packing import pack
 from oczy.model.template import ChatTemplate
 from oczy.settings import ModelSettings
 from oczy.store.code import code_digests
@@ -51,6 +54,15 @@ class LocalModel:
         self._llama.close()
 
     @property
+    def identity(self) -> str:
+        """Without the tokens at hand, the template's code must stand in for them."""
+        return digest([self._identity, code_digests("oczy.model.template")])
+
+    @property
+    def width(self) -> int:
+        return self._llama.width
+
+    @property
     def tokens_computed(self) -> int:
         return self._batcher.tokens_computed
 
@@ -67,12 +79,41 @@ class LocalModel:
         task = Task(self._blocks(layers), self._settings.pooling, max_tokens=0)
         return [result.hidden for result in self._run(prompts, task, tick)]
 
+    def read(
+        self, runs: Sequence[Sequence[Sequence[Prompt]]], layers: Sequence[int | float]
+    ) -> Iterator[list[list[Vector]]]:
+        """See `oczy.logs.reading.Reader`. A pass counts as one call."""
+        task = Task(self._blocks(layers), self._settings.pooling, max_tokens=0)
+        passes = [[[self._fit(prompt, task) for prompt in one] for one in run] for run in runs]
+        chunks = list(pack(passes, self._llama.sequences, self._settings.context))
+        keys = [[self._key(tokens, task) for tokens in chunk] for chunk in chunks]
+        results = self._cache.get(key for own in keys for key in own)
+        missing = [not all(key in results for key in own) for own in keys]
+        computed = iter(self._compute(list(compress(chunks, missing)), task))
+        sizes = deque(len(one) for run in passes for one in run)
+        states: list[Vector] = []
+        for own, fresh in zip(keys, missing, strict=True):
+            if fresh:
+                results |= self._cache.put(dict(zip(own, next(computed), strict=True)))
+            states += [results[key].hidden.reshape(len(layers), -1) for key in own]
+            finished = []
+            while sizes and sizes[0] <= len(states):
+                finished.append([states.pop(0) for _ in range(sizes.popleft())])
+            self.calls += len(finished) * fresh
+            yield finished
+
+    def drop_cached_calls(self) -> None:
+        self._cache.clear()
+
+    def count(self, text: str) -> int:
+        return len(self._llama.tokenize(text))
+
     def render(self, prompt: Prompt) -> str:
         return self._template.render(prompt.preamble + prompt.messages, answering=True) + prompt.opening
 
     def clip(self, text: str, tokens: int) -> str:
         def length(characters: int) -> int:
-            return len(self._llama.tokenize(text[:characters]))
+            return self.count(text[:characters])
 
         if length(len(text)) <= tokens:
             return text
@@ -92,9 +133,7 @@ class LocalModel:
 
     def _run(self, prompts: Sequence[Prompt], task: Task, tick: Tick | None) -> list[Completion]:
         tokens = {prompt: self._fit(prompt, task) for prompt in dict.fromkeys(prompts)}
-        keys = {
-            each: digest([self._identity, task, each.ids, each.start, each.avoid]) for each in tokens.values()
-        }
+        keys = {each: self._key(each, task) for each in tokens.values()}
         results = self._cache.get(keys.values())
         missing = sorted(each for each, key in keys.items() if key not in results)
         chunks = list(self._chunks(missing, task))
@@ -106,6 +145,9 @@ class LocalModel:
         if tick and not missing:
             tick(1.0)
         return [results[keys[tokens[prompt]]] for prompt in prompts]
+
+    def _key(self, tokens: Tokens, task: Task) -> str:
+        return digest([self._identity, task, tokens.ids, tokens.start, tokens.avoid])
 
     def _compute_here(self, chunks: Sequence[Sequence[Tokens]], task: Task) -> Iterator[list[Completion]]:
         return (self._batcher.run(chunk, task) for chunk in chunks)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 from datetime import date
-from itertools import takewhile
+from itertools import compress, count
+from operator import ne
 from typing import Any
 
 from jinja2 import TemplateError
@@ -73,15 +74,15 @@ class ChatTemplate:
         *earlier, last = prompt.preamble + prompt.messages
         ids = self._tokenize([*earlier, last], answering=False)
         emptied = self._tokenize([*earlier, last._replace(content="")], answering=False)
-        return self._with_preamble(prompt, ids, min(_shared(ids, emptied), len(ids) - 1))
+        return self._with_preamble(prompt, ids, min(shared_length(ids, emptied), len(ids) - 1))
 
     def _with_preamble(self, prompt: Prompt, ids: list[int], start: int) -> Tokens:
         if prompt.preamble not in self._preambles:
             one, other = (
                 self._tokenize([*prompt.preamble, Message("user", text)], answering=False) for text in "a7"
             )
-            self._preambles[prompt.preamble] = one[: _shared(one, other)]
-        return Tokens(tuple(ids), min(_shared(ids, self._preambles[prompt.preamble]), start), start)
+            self._preambles[prompt.preamble] = one[: shared_length(one, other)]
+        return Tokens(tuple(ids), min(shared_length(ids, self._preambles[prompt.preamble]), start), start)
 
     def _tokenize(self, messages: Sequence[Message], *, answering: bool, opening: str = "") -> list[int]:
         # Special-token text in a message is swapped for an unused character while the template's own
@@ -108,5 +109,6 @@ class ChatTemplate:
         return ids
 
 
-def _shared(one: Sequence[int], other: Sequence[int]) -> int:
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False)))
+def shared_length(one: Sequence[int], other: Sequence[int]) -> int:
+    """How many tokens the two begin with alike."""
+    return next(compress(count(), map(ne, one, other)), min(len(one), len(other)))
