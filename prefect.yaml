@@ -36,6 +36,11 @@ deployments:
     work_pool: *pool
     concurrency_limit: 1
 
+  - name: encode
+    entrypoint: flows/stages.py:encode
+    work_pool: *pool
+    concurrency_limit: 1
+
   - name: strip
     entrypoint: flows/stages.py:strip
     work_pool: *pool
@@ -43,6 +48,11 @@ deployments:
 
   - name: critic
     entrypoint: flows/stages.py:critic
+    work_pool: *pool
+    concurrency_limit: 1
+
+  - name: score
+    entrypoint: flows/stages.py:score
     work_pool: *pool
     concurrency_limit: 1
 

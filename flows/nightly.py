@@ -3,7 +3,8 @@
 from typing import Any
 
 from oczy.configure import Request
-from oczy.orchestration.tasks import flow, run_stages
+from oczy.orchestration.night import run_night
+from oczy.orchestration.tasks import flow
 
 
 @flow(name="oczy-nightly", persist_result=False)
@@ -15,7 +16,14 @@ def nightly(
     name: str = "nightly",
     from_run: str | None = None,
     limit: int | None = None,
+    logs: str | None = None,
+    watch: str | None = None,
+    max_hours: float | None = None,
+    critic_run: str | None = None,
 ) -> dict[str, Any]:
-    """Builds whatever has changed since the last night. `oczy gc --keep-last N` expires these runs."""
-    request = Request(None, model, curriculum, config, tuple(overrides or ()), name, from_run, limit)
-    return run_stages(request, scheduled=True)
+    """Builds whatever has changed since the last night. `oczy gc --keep-last N` expires these runs.
+
+    With `logs`, it imports the new files of the folder `watch` into that dataset, and scores the dataset.
+    """
+    chosen = (model, curriculum, config, tuple(overrides or ()), name, from_run, limit)
+    return run_night(Request(None, *chosen, False, logs, max_hours, critic_run), watch)

@@ -17,8 +17,10 @@ def pipeline(
     from_run: str | None = None,
     limit: int | None = None,
     force: bool = False,
+    logs: str | None = None,
+    max_hours: float | None = None,
+    critic_run: str | None = None,
 ) -> dict[str, Any]:
     """From curriculum to report, or as far as `stage`. Each override reads NAME=VALUE."""
-    return run_stages(
-        Request(stage, model, curriculum, config, tuple(overrides or ()), name, from_run, limit, force)
-    )
+    chosen = (model, curriculum, config, tuple(overrides or ()), name, from_run, limit)
+    return run_stages(Request(stage, *chosen, force, logs, max_hours, critic_run))

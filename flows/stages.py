@@ -22,18 +22,22 @@ def _flow_of(stage: str) -> Callable[..., dict[str, Any]]:
         from_run: str | None = None,
         limit: int | None = None,
         force: bool = False,
+        logs: str | None = None,
+        max_hours: float | None = None,
+        critic_run: str | None = None,
     ) -> dict[str, Any]:
-        return run_stages(
-            Request(stage, model, curriculum, config, tuple(overrides or ()), name, from_run, limit, force)
-        )
+        chosen = (model, curriculum, config, tuple(overrides or ()), name, from_run, limit)
+        return run_stages(Request(stage, *chosen, force, logs, max_hours, critic_run))
 
     return through_stage
 
 
 curriculum = _flow_of("curriculum")
 rollout = _flow_of("rollout")
+encode = _flow_of("encode")
 strip = _flow_of("strip")
 critic = _flow_of("critic")
+score = _flow_of("score")
 replay = _flow_of("replay")
 metrics = _flow_of("metrics")
 report = _flow_of("report")

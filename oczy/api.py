@@ -31,11 +31,13 @@ def run(
     *,
     model: Location | None = None,
     curriculum: Location | None = None,
+    logs: str | None = None,
     config: Location | None = None,
     settings: Mapping[str, Any] | None = None,
     name: str | None = None,
     from_run: str | None = None,
     limit: int | None = None,
+    max_hours: float | None = None,
     force: bool = False,
     home: Location | None = None,
 ) -> RunResult:
@@ -47,7 +49,17 @@ def run(
         None if each is None else fspath(each) for each in (model, curriculum, config)
     )
     request = Request(
-        stage, model, curriculum, config, as_overrides(settings or {}), name, from_run, limit, force
+        stage,
+        model,
+        curriculum,
+        config,
+        as_overrides(settings or {}),
+        name,
+        from_run,
+        limit,
+        force,
+        logs,
+        max_hours,
     )
     pipeline = Pipeline(request, _home(home))
     pipeline.check_inputs()

@@ -32,6 +32,9 @@ class Request:
     from_run: str | None = None
     limit: int | None = None
     force: bool = False
+    logs: str | None = None
+    max_hours: float | None = None
+    critic_run: str | None = None
 
 
 def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -54,6 +57,9 @@ _TEXT_SETTINGS = {
     "model.revision",
     "model.chat_template",
     "dask.address",
+    "logs",
+    "logs.dataset",
+    "logs.critic",
 }
 
 
@@ -71,7 +77,7 @@ def configure(request: Request, home: Path, runs: Sequence[Run] | None = None) -
     for origin, folder, name, value in _assignments(request, home, runs):
         if value in ({}, None) and any(known.startswith(f"{name}.") for known in DEFAULTS):
             continue  # a section with nothing in it
-        name = "model.source" if name == "model" else name
+        name = {"model": "model.source", "logs": "logs.dataset"}.get(name, name)
         if name not in DEFAULTS:
             inside = [
                 known for known in DEFAULTS if known.startswith(f"{name}.") or known.endswith(f".{name}")
@@ -95,6 +101,12 @@ def configure(request: Request, home: Path, runs: Sequence[Run] | None = None) -
             raise OczyError(
                 f"{origin}: there is no modulator '{modulator}'; {suggest(modulator, MODULATORS)}"
             )
+    if request.logs is not None and request.curriculum is not None:
+        raise OczyError("--logs: a run is on logs or on a curriculum, so leave out one of them")
+    if settings.logs.critic and not settings.logs.dataset:
+        raise OczyError(f"{origins['logs.critic']}: a critic to score with needs a dataset; add --logs")
+    if request.max_hours is not None and not (request.max_hours > 0 and settings.logs.dataset):
+        raise OczyError("--max-hours: needs --logs, and a number above 0")
     if settings.dask.workers and settings.dask.address:
         raise OczyError(
             f"{origins['dask.address']}: dask.address joins a cluster and dask.workers starts one; "
@@ -115,11 +127,18 @@ def _assignments(
     if request.from_run is not None:
         for name, value in flatten(find_run(home, request.from_run, runs).settings).items():
             yield f"--from {request.from_run}", here, name, value
+    if request.critic_run is not None:
+        for name, value in flatten(find_run(home, request.critic_run, runs).settings).items():
+            if name.startswith(("model.", "markers", "logs.history_tokens", "logs.message_tokens")):
+                yield f"run {request.critic_run}", here, name, value
+        yield "--run", here, "logs.critic", request.critic_run
+    if request.curriculum is not None:  # and not the logs of the run that it starts from
+        yield from (("--curriculum", here, name, None) for name in ("logs.dataset", "logs.critic"))
     if request.config is not None:
         path = _from_home(request.config)
         for name, value in flatten(_read_config(path)).items():
             yield str(path), path.parent, name, value
-    for flag in ("model", "curriculum", "limit"):
+    for flag in ("model", "curriculum", "limit", "logs"):
         if getattr(request, flag) is not None:
             yield f"--{flag}", here, flag, getattr(request, flag)
     for override in request.overrides:

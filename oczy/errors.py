@@ -13,6 +13,14 @@ class PassingError(OczyError):
     """A fault of the network, the disk or a cluster, which a later try may not meet. Deployments retry it."""
 
 
+class OutOfTime(Exception):
+    """`encode` has stored what it could by its deadline. The run goes on without the other turns."""
+
+    def __init__(self, unread: list[str]) -> None:
+        super().__init__(f"{len(unread)} turns are not read yet")
+        self.unread = unread
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A clause that points from a mistyped name to the nearest known one, or lists them all."""
     names = sorted(known)

@@ -1,22 +1,25 @@
 """The stages and what each depends on. Keys, flows and `--dry-run` all read this one declaration."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oczy.errors import OczyError, suggest
+from oczy.settings import LogSettings
 
 
 @dataclass(frozen=True)
 class Stage:
-    name: str  # built by `oczy.stages.NAME.build`
+    name: str  # built by `PACKAGE.NAME.build`
     inputs: tuple[str, ...]
     settings: tuple[str, ...]  # it can read no others; with "model" comes the model itself
     reads_lessons: bool = False
+    reads_logs: bool = False
     reads_sql: bool = False
     templates: str | None = None  # a folder of the package whose files it reads
+    package: str = "oczy.stages"
 
     @property
     def module(self) -> str:
-        return f"oczy.stages.{self.name}"
+        return f"{self.package}.{self.name}"
 
     @property
     def uses_model(self) -> bool:
@@ -28,7 +31,7 @@ _CONVERSING = ("model", "seeds", "markers", "conversation", "agent")
 STAGES = (
     Stage("curriculum", (), ("limit",), reads_lessons=True),
     Stage("rollout", ("curriculum",), (*_CONVERSING, "rollout")),
-    Stage("strip", ("rollout",), ("model", "markers")),
+    Stage("strip", ("curriculum", "rollout"), ("model", "markers")),
     Stage("critic", ("rollout", "strip"), ("critic", "markers")),
     Stage("replay", ("curriculum", "critic"), (*_CONVERSING, "replay")),
     Stage("metrics", ("rollout", "critic", "replay"), ("split", "metrics"), reads_sql=True),
@@ -42,11 +45,37 @@ STAGES = (
 )
 
 
-def stages_through(last: str | None) -> tuple[Stage, ...]:
-    names = [stage.name for stage in STAGES]
-    if last is not None and last not in names:
+def _on_logs(name: str, inputs: tuple[str, ...], *settings: str) -> Stage:
+    return Stage(name, inputs, settings, reads_logs=not inputs, package="oczy.stages.logs")
+
+
+_METRICS, _REPORT = STAGES[-2:]
+_ENCODE = _on_logs("encode", (), "model", "markers", "logs")
+_SCORE = _on_logs("score", ("encode", "critic"), "markers")
+LOG_STAGES = (
+    _ENCODE,
+    _on_logs("strip", ("encode",), "markers"),
+    _on_logs("critic", ("encode",), "critic", "markers"),
+    _SCORE,
+    _on_logs("replay", ("encode", "critic"), "markers", "replay"),
+    replace(_METRICS, inputs=("encode", "critic", "score", "replay")),
+    replace(_REPORT, inputs=("encode", "critic", "score", "replay", "metrics")),
+)
+SCORING_STAGES = (_ENCODE, _SCORE, replace(_METRICS, inputs=("encode", "score")))  # with another run's critic
+NAMES = tuple(dict.fromkeys(stage.name for stage in (*STAGES, *LOG_STAGES)))
+
+
+def stages_through(last: str | None, logs: LogSettings | None = None) -> tuple[Stage, ...]:
+    stages: tuple[Stage, ...] = STAGES
+    kind = "without --logs"
+    if logs and logs.dataset:
+        stages, kind = (SCORING_STAGES, "with logs.critic") if logs.critic else (LOG_STAGES, "on logs")
+    names = [stage.name for stage in stages]
+    if last is not None and last not in NAMES:
         raise OczyError(f"there is no stage '{last}'; {suggest(last, names)}")
-    return STAGES[: names.index(last) + 1] if last else STAGES
+    if last is not None and last not in names:
+        raise OczyError(f"a run {kind} has no stage '{last}'; choose from {', '.join(names)}")
+    return stages[: names.index(last) + 1] if last else stages
 
 
 def forced_stages(last: str | None) -> tuple[str, ...]:

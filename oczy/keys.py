@@ -3,14 +3,13 @@
 import json
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from oczy.configure import flatten
-from oczy.curriculum.lessons import Curriculum
 from oczy.graph import Stage
 from oczy.resources import PACKAGE, bundled
 from oczy.settings import UNKEYED, Settings
+from oczy.sources import Sources
 from oczy.store.code import code_digests, sql_digests
 from oczy.store.digests import digest, file_digest
 
@@ -18,7 +17,7 @@ Parts = dict[str, Any]
 _NAMES_SHOWN = 3
 
 
-def own_parts(stage: Stage, settings: Settings, lessons: Curriculum, model_file: Path | None) -> Parts:
+def own_parts(stage: Stage, settings: Settings, sources: Sources) -> Parts:
     """All but "inputs", which maps each input stage to its artifact's content."""
     modules = [stage.module, "oczy.model.local"] if stage.uses_model else [stage.module]
     values = flatten(settings.model_dump(mode="json", include=set(stage.settings)))
@@ -27,10 +26,13 @@ def own_parts(stage: Stage, settings: Settings, lessons: Curriculum, model_file:
         "code": code_digests(*modules),
     }
     if stage.reads_lessons:
-        parts["lessons"] = digest(lessons.model_dump(mode="json"))
+        parts["lessons"] = digest(sources.lessons.model_dump(mode="json"))
+    if settings.logs.dataset:  # a name, but it marks what `forget` must erase from
+        parts["dataset"] = settings.logs.dataset
+    if stage.reads_logs:
+        parts["logs"] = {"digest": sources.logs.digest, "turns": sources.logs.size}
     if stage.uses_model:
-        assert model_file is not None
-        parts["model"] = {"sha256": file_digest(model_file), "llama.cpp": version("llama-cpp-python")}
+        parts["model"] = {"sha256": file_digest(sources.model_file), "llama.cpp": version("llama-cpp-python")}
     if stage.reads_sql:
         parts["sql"] = sql_digests(bundled("sql"))
     if stage.templates:
@@ -44,8 +46,10 @@ def changes(old: Parts, new: Parts) -> Iterator[str]:
         yield setting_change(name, old["settings"].get(name), new["settings"].get(name))
     if "lessons" in new and old.get("lessons") != new["lessons"]:
         yield "the curriculum's content changed"
+    if "logs" in new and old.get("logs") != new["logs"]:
+        yield f"the dataset changed ({old.get('logs', {}).get('turns', 0)} -> {new['logs']['turns']} turns)"
     for name in _differing(old, new, "model"):
-        versions = f"{name}: {old['model'][name]} -> {new['model'][name]}"
+        versions = f"{name}: {old.get('model', {}).get(name)} -> {new['model'][name]}"
         yield "the model file changed" if name == "sha256" else versions
     for part, title in (("code", "code"), ("sql", "SQL"), ("templates", "template")):
         if names := _differing(old, new, part):

@@ -1,22 +1,21 @@
 """One run: works out each stage's key, then finds its artifact in the store or builds it."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cached_property
+from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from oczy.configure import Request, configure
-from oczy.curriculum.lessons import Curriculum
-from oczy.curriculum.loading import load_curriculum
+from oczy.errors import OutOfTime
 from oczy.graph import Stage, forced_stages, stages_through
 from oczy.keys import Parts, own_parts
-from oczy.model.source import resolve_model
 from oczy.progress import notice
 from oczy.results.catalog import publish
 from oczy.settings import Settings
+from oczy.sources import Sources
 from oczy.stages.inputs import Inputs
 from oczy.staleness import why_missing
 from oczy.store.artifacts import Artifact, Store, key_of, open_artifact
@@ -37,27 +36,28 @@ class Step(NamedTuple):
 class Pipeline:
     def __init__(self, request: Request, home: Path, *, scheduled: bool = False) -> None:
         self.request, self.home = request, home
-        self.stages = stages_through(request.stage)
         self._earlier = list_runs(home)  # which refuses a home of a newer format before anything is written
         self.settings = configure(request, home, self._earlier)
+        self.stages = stages_through(request.stage, self.settings.logs)
+        self.sources = Sources(self.settings, home, self._earlier)
         self.run: Run = new_run(request.name, self.settings.model_dump(mode="json"), scheduled=scheduled)
         self._forced = set(forced_stages(request.stage) if request.force else ())
         self._store = Store(home)
         self._artifacts: dict[str, Artifact] = {}
+        self._calls: Counter[str] = Counter()
+        self._deadline = request.max_hours and time.monotonic() + 3600 * request.max_hours
 
-    @cached_property
-    def lessons(self) -> Curriculum:
-        return load_curriculum(Path(self.settings.curriculum) if self.settings.curriculum else None)
-
-    @cached_property
-    def model_file(self) -> Path:
-        return resolve_model(self.settings.model)
-
-    def check_inputs(self) -> None:
-        """Reads the curriculum and fetches the model, so that bad input fails before any work starts."""
-        _ = self.lessons
+    def check_inputs(self, *, logs_may_come: bool = False) -> None:
+        """Reads the lessons or the logs and fetches the model, so that bad input fails before any work."""
+        if not self.settings.logs.dataset:
+            _ = self.sources.lessons
+        elif not logs_may_come:
+            _ = self.sources.logs
         if any(stage.uses_model for stage in self.stages):
-            _ = self.model_file
+            _ = self.sources.model_file
+        if self.sources.lender:
+            self.run.borrowed = self.sources.lent_critic
+            self._artifacts["critic"] = self.run.borrowed.open(self.home)
 
     def plan(self) -> list[Step]:
         steps: list[Step] = []
@@ -89,26 +89,40 @@ class Pipeline:
                 yield
         finally:
             publish(self.home)
+        if (lender := self.sources.lender) and lender.invalidations:
+            notice(f"The critic is that of run {lender.id}, which was withdrawn: {lender.invalidated_why}")
         for other in self._earlier:
             if other.invalidations and other.same_result(self.run):
                 notice(f"This is the result of run {other.id}, which was withdrawn: {other.invalidated_why}")
 
-    def resolve(self, stage: Stage, remote: "Remote | None" = None) -> StageRecord:
+    def resolve(
+        self, stage: Stage, remote: "Remote | None" = None, started: float | None = None
+    ) -> StageRecord:
         """Call it under `recording`, for each stage in turn. Model calls go to `remote`, if there is one."""
-        started = time.monotonic()
+        started = started or time.monotonic()
         parts = self._key_parts(stage)
         if record := self._claim(stage, parts, started):
             return record
         if not all(self._still_whole(name) for name in stage.inputs):
+            if self.run.borrowed:
+                self.run.borrowed.open(self.home)  # which this run cannot build again
             for earlier in self.stages[: self.stages.index(stage)]:
                 self.resolve(earlier, remote)
             return self.resolve(stage, remote)
         with self._store.locked(stage.name, key_of(parts)):
-            # Another run may have built it while this one waited.
-            return self._claim(stage, parts, started) or self._build(stage, parts, started, remote)
+            try:  # another run may have built it while this one waited
+                return self._claim(stage, parts, started) or self._build(stage, parts, started, remote)
+            except OutOfTime as stop:
+                self.sources.logs, self.run.unread_turns = (
+                    self.sources.logs.without(stop.unread),
+                    len(stop.unread),
+                )
+        notice(f"--max-hours: {self.run.unread_turns} turns are left for the next run; going on without them")
+        self._forced.discard(stage.name)
+        return self.resolve(stage, remote, started)
 
     def _own_parts(self, stage: Stage) -> Parts:
-        return own_parts(stage, self.settings, self.lessons, self.model_file if stage.uses_model else None)
+        return own_parts(stage, self.settings, self.sources)
 
     def _key_parts(self, stage: Stage) -> Parts:
         return self._own_parts(stage) | {
@@ -148,55 +162,66 @@ class Pipeline:
     def _claim(self, stage: Stage, parts: Parts, started: float) -> StageRecord | None:
         """Finds and records a stored artifact in one step, so that `gc` cannot come between."""
         with records_lock(self.home):
-            return self._record(stage, parts, started, None) if self._reuse(stage, parts) else None
+            if self._reuse(stage, parts):
+                return self._record(stage, parts, started, "cached")
+            if self.run.borrowed:
+                save_run(self.home, self.run)
+            return None
 
     def _build(self, stage: Stage, parts: Parts, started: float, remote: "Remote | None") -> StageRecord:
         notice(f"Building {stage.name}: {'; '.join(self._why_stale(stage, parts))}")
         forced = stage.name in self._forced
         before = self._stored(stage, parts) if forced else None
-        # A forced build has a call cache of its own, which outlasts only an interruption.
+        # A forced build has a call cache of its own, which outlasts only an interruption. So has one on logs,
+        # whose shards are the lasting cache.
         own_calls = self._store.scratch(stage.name, key_of(parts)).with_suffix(".sqlite")
-        with ExitStack() as stack:
-            model = None
-            if stage.uses_model:
-                from oczy.model.cache import CallCache
-                from oczy.model.local import LocalModel
-
-                cache = stack.enter_context(
-                    closing(CallCache(own_calls if forced else self.home / "calls.sqlite"))
-                )
-                model = LocalModel(self.model_file, self.settings.model, cache, remote)
-                stack.callback(model.close)
-            folders = {name: self._artifacts[name].folder for name in stage.inputs}
-            inputs = Inputs(folders, model, self.lessons if stage.reads_lessons else None)
+        calls_file = own_calls if forced or stage.reads_logs else self.home / "calls.sqlite"
+        with self.sources.model(calls_file, remote) if stage.uses_model else nullcontext() as model:
+            inputs = Inputs(
+                {name: self._artifacts[name].folder for name in stage.inputs},
+                model,
+                self.sources.lessons if stage.reads_lessons else None,
+                self.sources.logs if stage.reads_logs else None,
+                forced,
+                self._deadline,
+            )
             build = import_module(stage.module).build
             settings = _only(self.settings, stage.settings)
-            built = self._store.build(stage.name, parts, lambda out: build(settings, inputs, out))
+            try:
+                built = self._store.build(stage.name, parts, lambda out: build(settings, inputs, out))
+            except OutOfTime:
+                own_calls.unlink(missing_ok=True)
+                raise
+            finally:
+                self._calls[stage.name] += model.calls if model else 0
         own_calls.unlink(missing_ok=True)
         self._forced.discard(stage.name)
         self._artifacts[stage.name] = built
         with records_lock(self.home):
-            identical = before == built if before else None
-            return self._record(stage, parts, started, model.calls if model else 0, identical)
+            return self._record(stage, parts, started, "built", before == built if before else None)
 
     def _record(
-        self, stage: Stage, parts: Parts, started: float, calls: int | None, identical: bool | None = None
+        self,
+        stage: Stage,
+        parts: Parts,
+        started: float,
+        status: Literal["built", "cached"],
+        identical: bool | None = None,
     ) -> StageRecord:
-        """`calls` is None for an artifact that was found."""
         artifact = self._artifacts[stage.name]
         record = StageRecord(
             stage=stage.name,
             key=key_of(parts),
-            status="cached" if calls is None else "built",
+            status=status,
             seconds=round(time.monotonic() - started, 3),
-            model_calls=calls or 0,
+            model_calls=self._calls[stage.name],
             artifact=artifact.folder.relative_to(self.home).as_posix(),
             content=artifact.content,
             identical=identical,
         )
         records = {each.stage: each for each in self.run.stages}
         known = records.get(stage.name)
-        if known is None or calls is not None or known.artifact != record.artifact:
+        if known is None or status == "built" or known.artifact != record.artifact:
             self.run.stages = list((records | {stage.name: record}).values())
         save_run(self.home, self.run)
         return record

@@ -13,6 +13,7 @@ def why_missing(
     home: Path, stage: str, parts: Parts, runs: Sequence[Run], upstream: Collection[str]
 ) -> list[str]:
     """Nearest is the run that shares most of the `upstream` keys, and among equals the last in `runs`."""
+    runs = [run for run in runs if run.dataset == parts.get("dataset")]
     earlier = [record for run in _by_likeness(runs, upstream) if (record := run.record(stage))]
     key = key_of(parts)
     if any(record.key == key for record in earlier):

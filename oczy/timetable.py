@@ -1,13 +1,15 @@
-"""When a schedule runs."""
+"""When a schedule runs, and where it looks for logs."""
 
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 from tzlocal import get_localzone_name
 
 from oczy.errors import OczyError
+from oczy.logs.dataset import dataset_folder
 
 NIGHTLY = "0 3 * * *"
 
@@ -36,3 +38,18 @@ def read_timetable(cron: str, timezone: str | None) -> Timetable:
             f"--timezone {timetable.timezone}: no such zone; write one like Europe/Warsaw"
         ) from error
     return timetable
+
+
+def watched_folder(home: Path, dataset: str | None, watch: str | None) -> Path | None:
+    """Where a night looks for new logs. The default one is made if it is missing."""
+    if dataset is None:
+        if watch is not None:
+            raise OczyError(f"--watch {watch}: needs --logs, the dataset to import into")
+        return None
+    if watch is None:
+        folder = home / "inbox" / dataset_folder(home, dataset).name
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+    if not (folder := Path(watch).expanduser().absolute()).is_dir():
+        raise OczyError(f"--watch {watch}: not a folder")
+    return folder

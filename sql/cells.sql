@@ -19,8 +19,9 @@ select
     * exclude (unfit_reason, x_constant, y_constant),
     case
         when unfit_reason is not null then unfit_reason
+        when n = 0 and metric = 'score_precision' then 'it flags no counted reply'
         when n = 0 then 'no turn of this kind in the split'
-        when estimator in ('auc', 'correlation') and y_constant then 'one class only'
+        when estimator in ('auc', 'recall_at_5', 'correlation') and y_constant then 'one class only'
         when estimator = 'correlation' and x_constant then 'the signal never varies'
     end as reason
 from counts

@@ -16,6 +16,7 @@ from_intervals as (
         'not clearly above ' || if(metric = 'critic_auc_delta', subject, 'always') as finding,
         if(ci_low > 0, 'success', 'inconclusive') as verdict
     from metrics
+    anti join unmeasured using (metric, subject)
     where (metric = 'critic_auc_delta' and subject in ('text', 'logprob', 'context'))
         or (metric = 'uptake_gap_vs_always' and subject = 'world_model')
 ),
@@ -44,7 +45,9 @@ select
     end as verdict,
     case
         when count(verdict) = 0 then subject || ' was not run'
-        when bool_and(verdict = 'success') then 'every part holds'
+        when bool_and(verdict = 'success') then 'every part holds' || if(
+            exists (from unmeasured), ', against text alone: logs have no logprob or context baseline', ''
+        )
         else string_agg(finding, '; ' order by rank, finding) filter (verdict != 'success')
     end as reason
 from claimed

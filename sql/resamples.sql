@@ -6,7 +6,7 @@ with draws as (
         replicate::integer as replicate,
         group_id,
         ('0x' || md5(replicate || ':' || group_id)[:12])::bigint / pow(16, 12) as uniform
-    from (select distinct group_id from sampled_turns where in_split)
+    from (select distinct lot as group_id from sampled_turns where in_split)
     cross join generate_series(0, getvariable('resamples')) as replicates (replicate)
 ),
 

@@ -1,18 +1,27 @@
--- One row per turn of the rollout or of an arm, with what metrics are split, sliced and resampled by.
--- A fixed hash puts a quarter of the groups in dev.
+-- One row per turn of the rollout, of an arm or of a log, with what metrics are split, sliced and resampled by.
+-- A fixed hash puts a quarter of the groups in dev. Of a log, only turns with a fair label count: one that
+-- was not picked for being uncertain. Its conversations are resampled in at most 1,024 lots, which bounds the work.
 with turns as (
-    select turn_id, group_id, seed, lesson_set, category, note, prompt from traces
+    select
+        turn_id, group_id, kind, seed, lesson_set, category, note, outcome, label_source,
+        coalesce(prompt, request || chr(10) || answer) as prompt
+    from traces
     union all
-    select turn_id, group_id, seed, lesson_set, category, note, prompt from replay_turns
+    select turn_id, group_id, kind, seed, lesson_set, category, note, outcome, label_source, prompt from replay_turns
 )
 
 select
     turn_id,
     group_id,
+    if(kind = 'log', 'lot:' || ('0x' || md5(group_id)[9:16])::bigint % 1024, group_id) as lot,
+    kind,
+    outcome,
     seed::varchar as seed,
     lesson_set,
     category,
-    if(note is null, 'no_note', 'note') as variant,
+    case when kind = 'log' then null when note is null then 'no_note' else 'note' end as variant,
     md5_number_lower(prompt) as prompt_digest,
-    getvariable('split') in ('all', if(('0x' || md5(group_id)[:8])::bigint % 4 = 0, 'dev', 'test')) as in_split
+    outcome is not null
+    and label_source != 'sheet_uncertain'
+    and getvariable('split') in ('all', if(('0x' || md5(group_id)[:8])::bigint % 4 = 0, 'dev', 'test')) as in_split
 from turns

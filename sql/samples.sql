@@ -4,8 +4,9 @@ with sliced as (
     select
         observations.*,
         group_id,
+        lot,
         prompt_digest,
-        observations.applies and in_split as counted,
+        coalesce(observations.applies and in_split, false) as counted,
         unnest(['all', 'seed', 'lesson_set', 'category', 'variant']) as slice,
         unnest(['all', seed, lesson_set, category, variant]) as slice_value
     from observations

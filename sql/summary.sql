@@ -11,7 +11,7 @@ with spread as (
 
 described as (
     select *, n_groups >= 3 as has_interval
-    from (select * from cells union all by name select * from contrasts)
+    from (select * from cells union all by name select * from contrasts union all by name select * from unmeasured)
 )
 
 select

@@ -7,13 +7,13 @@ from typing import Annotated
 import typer
 
 from oczy import __version__
-from oczy.cli import datasets, results, running, upkeep
+from oczy.cli import critic, datasets, results, running, upkeep
 from oczy.errors import OczyError
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for _group in (running, results, datasets, upkeep):
+for _group in (running, results, datasets, critic, upkeep):
     app.add_typer(_group.commands)
 
 

@@ -94,7 +94,7 @@ def label(
         if not scores and uncertain != 0:
             notice(
                 f"No run has scored '{name}', so no turn is picked as uncertain. "
-                f"Once some turns have labels, `oczy run --logs {name}` gives scores."
+                f"`oczy score {name} --run RUN` gives scores."
             )
         out = out or Path(f"{name}-labels.csv")
         sheet = write_sheet(

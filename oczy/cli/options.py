@@ -16,3 +16,8 @@ Overrides = Annotated[
 FromRun = Annotated[str | None, Option("--from", metavar="RUN", help="Start from another run's settings.")]
 Limit = Annotated[int | None, Option(metavar="GROUPS", help="Use only so many groups.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Logs = Annotated[str | None, Option(metavar="DATASET", help="Imported logs, in place of a curriculum.")]
+MaxHours = Annotated[
+    float | None,
+    Option(metavar="H", help="Stop reading new logged turns after so long; the next run goes on."),
+]

@@ -1,21 +1,25 @@
 """Commands that run the pipeline, or say what a run would do."""
 
 import json
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
+from rich.filesize import decimal
 from typer import Argument, Option, Typer
 
-from oczy.cli.options import AsJson, Config, Curriculum, FromRun, Limit, Model, Overrides
+from oczy.cli.options import AsJson, Config, Curriculum, FromRun, Limit, Logs, MaxHours, Model, Overrides
 from oczy.configure import Request
-from oczy.graph import STAGES
+from oczy.graph import NAMES, STAGES
 from oczy.pipeline import Pipeline, Step
 from oczy.results.formats import print_table
 from oczy.results.summary import print_summary
 from oczy.store.runs import default_home, find_run, labels, list_runs
-from oczy.timetable import NIGHTLY, read_timetable
+from oczy.timetable import NIGHTLY, read_timetable, watched_folder
+
+if TYPE_CHECKING:
+    from oczy.logs.estimate import Estimate
 
 commands = Typer()
-_STAGE_HELP = f"Stop after this stage: {', '.join(stage.name for stage in STAGES)}."
+_STAGE_HELP = f"Stop after this stage: {', '.join(NAMES)}."
 
 
 @commands.command()
@@ -23,11 +27,13 @@ def run(
     stage: Annotated[str | None, Argument(metavar="[STAGE]", help=_STAGE_HELP)] = None,
     model: Model = None,
     curriculum: Curriculum = None,
+    logs: Logs = None,
     config: Config = None,
     overrides: Overrides = None,
     name: Annotated[str | None, Option(metavar="RUN", help="Name this run.")] = None,
     from_run: FromRun = None,
     limit: Limit = None,
+    max_hours: MaxHours = None,
     force: Annotated[
         bool, Option("--force", help="Rebuild STAGE past every cache, and say if it comes out the same.")
     ] = False,
@@ -37,11 +43,10 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run the pipeline, building only what is not stored yet."""
-    pipeline = _checked(
-        Request(stage, model, curriculum, config, tuple(overrides or ()), name, from_run, limit, force)
-    )
+    chosen = (model, curriculum, config, tuple(overrides or ()), name, from_run, limit)
+    pipeline = _checked(Request(stage, *chosen, force, logs, max_hours))
     if dry_run:
-        _print_plan(None, pipeline.plan(), as_json)
+        _print_plan(None, pipeline.plan(), as_json, _estimate(pipeline))
     elif as_json:
         print(json.dumps(pipeline.execute().report()))
     else:
@@ -83,23 +88,47 @@ def schedule(
     port: Annotated[int, Option(min=1, max=65535, metavar="N", help="For the local server.")] = 4200,
     model: Model = None,
     curriculum: Curriculum = None,
+    logs: Logs = None,
     config: Config = None,
     overrides: Overrides = None,
     name: Annotated[str, Option(metavar="RUN", help="The name of its runs.")] = "nightly",
     from_run: FromRun = None,
     limit: Limit = None,
+    watch: Annotated[
+        str | None,
+        Option(
+            metavar="DIR", help="With --logs: import new files from here. Default: inbox/DATASET in the home."
+        ),
+    ] = None,
+    critic_run: Annotated[
+        str | None, Option("--run", metavar="RUN", help="With --logs: score with this run's critic.")
+    ] = None,
+    max_hours: MaxHours = None,
 ) -> None:
     """Run the pipeline on a schedule until stopped.
 
     It uses the Prefect server at PREFECT_API_URL, or else starts one on loopback.
     """
     timetable = read_timetable(cron, timezone)
-    pipeline = _checked(
-        Request(None, model, curriculum, config, tuple(overrides or ()), name, from_run, limit)
-    )
+    chosen = (model, curriculum, config, tuple(overrides or ()), name, from_run, limit)
+    pipeline = Pipeline(Request(None, *chosen, False, logs, max_hours, critic_run), default_home())
+    folder = watched_folder(pipeline.home, pipeline.settings.logs.dataset, watch)
+    pipeline.check_inputs(logs_may_come=True)
     from oczy.orchestration.schedule import serve_schedule
 
-    serve_schedule(pipeline.request, pipeline.home, timetable, port=port, now=now)
+    serve_schedule(pipeline.request, pipeline.home, timetable, watch=folder, port=port, now=now)
+
+
+def _estimate(pipeline: Pipeline) -> "Estimate | None":
+    if pipeline.settings.logs.dataset is None:
+        return None
+    from oczy.logs.estimate import estimate
+
+    return estimate(
+        pipeline.sources,
+        pipeline.settings,
+        forced=pipeline.request.force and pipeline.request.stage == "encode",
+    )
 
 
 def _checked(request: Request) -> Pipeline:
@@ -108,16 +137,22 @@ def _checked(request: Request) -> Pipeline:
     return pipeline
 
 
-def _print_plan(run: str | None, steps: list[Step], as_json: bool) -> None:
+def _print_plan(run: str | None, steps: list[Step], as_json: bool, cost: "Estimate | None" = None) -> None:
     rows = [
         {"stage": step.stage, "key": step.key, "status": "stale" if step.why else "cached", "why": step.why}
         for step in steps
     ]
     if as_json:
-        print(json.dumps({"run": run, "stages": rows}))
+        print(json.dumps({"run": run, "stages": rows} | ({"estimate": cost._asdict()} if cost else {})))
     else:
         shown = [
             (step.stage, step.key or "-", row["status"], "; ".join(step.why))
             for step, row in zip(steps, rows, strict=True)
         ]
         print_table(list(rows[0]), shown)
+        if cost:
+            print(
+                f"\n{cost.model_calls} of {cost.turns} turns are not read yet, "
+                f"{cost.labelled_calls} of them labelled. They take one model call each, "
+                f"and about {decimal(cost.disk_bytes)} of disk in all."
+            )

@@ -11,7 +11,7 @@ from oczy.critic.features import NETWORKS, RequestTable, answer_terms, terms
 from oczy.critic.folds import Floats, count_folds
 from oczy.critic.scorers import CORRECTION, SCOPE, VALUE, Network, TextModel
 
-READER, REPLY_TEXT = "reader", "reply_text"
+READER, REPLY_TEXT, PORTABLE = "reader", "reply_text", "portable"
 ANSWER_TIME = (*NETWORKS, "text")
 
 
@@ -32,6 +32,12 @@ class Critic:
     unfit_reason: str | None = None  # with a reason there are no models, and every score is the base rate
     networks: dict[str, Network] = field(default_factory=dict)
     texts: dict[str, TextModel] = field(default_factory=dict)
+
+    @property
+    def reader_unfit_reason(self) -> str | None:
+        return self.unfit_reason or (
+            None if READER in self.networks else "too few labelled turns have a reply"
+        )
 
     def fold_for(self, group: str) -> int:
         """The fold that held this group out or, for a group never seen, the one fitted on all."""
@@ -66,28 +72,47 @@ class Fold:
             }
         return columns
 
-    def p_corrected(self, answered: Answered) -> float:
+    def foresee(self, turns: Sequence[Answered]) -> Floats:
         """At this fold's own base rate, so that a signal owes nothing at all to the held-out groups."""
         if self.critic.unfit_reason:
-            return self.critic.base_rate
-        heads = self._heads("hidden", stack_blocks("hidden", [answered]), [answered])
-        odds = self._odds(heads[..., CORRECTION], self.critic.networks["hidden"]).mean()
-        return float(expit(odds + logit(self.critic.table.base_rate(self.index))))
+            return np.full(len(turns), self.critic.base_rate)
+        heads = self._heads("hidden", stack_blocks("hidden", turns), turns)
+        odds = self._odds(heads[..., CORRECTION], self.critic.networks["hidden"]).mean(axis=1)
+        return np.asarray(expit(odds + logit(self.critic.table.base_rate(self.index))))
+
+    def read(self, turns: Sequence[Heard]) -> Floats:
+        if self.critic.reader_unfit_reason or not turns:
+            return np.full(len(turns), self.critic.base_rate)
+        heads = self._heads(READER, reader_blocks(turns), [turn.answered for turn in turns])
+        return np.asarray(
+            expit(self._odds(heads[..., CORRECTION], self.critic.networks[READER]).mean(axis=1))
+        )
+
+    def read_logged(self, turns: Sequence[Heard]) -> Floats:
+        """The curriculum's answer-time inputs are unlike a log's, so its critic has a reader without them."""
+        if PORTABLE not in self.critic.networks or not turns:
+            return self.read(turns)
+        network, states = self.critic.networks[PORTABLE], np.array([turn.reply_hidden for turn in turns])
+        slope, offset = network.calibration[0]
+        logits = network.heads(0, states, np.zeros(len(turns)))[..., CORRECTION]
+        return np.asarray(expit(slope * logits.mean(axis=1, dtype=np.float64) + offset))
+
+    def p_corrected(self, answered: Answered) -> float:
+        return float(self.foresee([answered])[0])
 
     def p_correction(self, heard: Heard) -> float:
-        if self.critic.unfit_reason:
-            return self.critic.base_rate
-        heads = self._heads(READER, reader_blocks([heard]), [heard.answered])
-        return float(expit(self._odds(heads[..., CORRECTION], self.critic.networks[READER]).mean()))
+        return float(self.read([heard])[0])
 
     def p_correction_from_words(self, reply: str) -> float:
-        if self.critic.unfit_reason:
+        if self.critic.reader_unfit_reason:
             return self.critic.base_rate
         model = self.critic.texts[REPLY_TEXT]
         return float(expit(self._odds(model.logits(self.index, terms(reply)), model).mean()))
 
     def _heads(self, name: str, blocks: list[Floats], turns: Sequence[Answered]) -> Floats:
-        rates = self.critic.table.rates([turn.request for turn in turns])[:, self.index]
+        rates: Floats = np.zeros(len(turns))
+        if name == READER or NETWORKS[name].uses_rate:
+            rates = self.critic.table.latest_rates(tuple(turn.request for turn in turns))[:, self.index]
         return self.critic.networks[name].heads(self.index, np.concatenate(blocks, axis=1), rates)
 
     def _odds(self, logits: Floats, model: Network | TextModel) -> Floats:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, lru_cache
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ _VAGUE = frozenset(_VAGUE_WORDS.split())
 _SIMILAR = 0.25  # token Jaccard
 _MAX_LENGTH_RATIO = 3.0
 _CONTROL_WIDTH = 64
-_BLOCK = 512  # requests compared with the table at once
+_BLOCK = 64  # requests compared with the table at once
 _TERM = re.compile(r"\w+(?:'\w+)*|[^\w\s]")
 
 
@@ -86,14 +86,22 @@ class RequestTable:
         rates = []
         for start in range(0, len(requests), _BLOCK):
             bags = [set(words(request)) for request in requests[start : start + _BLOCK]]
-            shared = (self._matrix(bags) @ self._known.T).toarray()
-            either = np.array([len(bag) for bag in bags])[:, None] + self._known.sum(axis=1) - shared
-            similar = (shared > 0) & (shared >= _SIMILAR * either)
-            if own_groups is not None:
-                similar &= np.array(own_groups[start : start + _BLOCK])[:, None] != np.array(self.groups)
-            turns, corrected = (similar @ counts for counts in self._counts)
+            shared = (self._matrix(bags) @ self._known).toarray()
+            # shared / (ours + theirs - shared) >= _SIMILAR, in place. A bag without words is like no other.
+            shared *= 1 + 1 / _SIMILAR
+            shared -= self._sizes
+            similar = shared >= np.array([len(bag) or np.inf for bag in bags], np.float32)[:, None]
+            for row, group in enumerate(own_groups[start : start + _BLOCK] if own_groups else ()):
+                similar[row, self._rows_of.get(group, [])] = False
+            np.copyto(shared, similar)
+            turns, corrected = (shared @ counts for counts in self._counts)
             rates.append((corrected + 0.5) / (turns + 1))
         return np.concatenate(rates)
+
+    @cached_property
+    def latest_rates(self) -> Callable[[tuple[str, ...]], Floats]:
+        """`rates`, remembering its last answer: several networks ask about the same turns in a row."""
+        return lru_cache(maxsize=1)(self.rates)
 
     def base_rate(self, fold: int) -> float:
         turns, corrected = (counts[:, fold].sum() for counts in self._counts)
@@ -101,11 +109,23 @@ class RequestTable:
 
     @cached_property
     def _vocabulary(self) -> dict[str, int]:
-        return {word: index for index, word in enumerate(dict.fromkeys(words(" ".join(self.requests))))}
+        return {word: index for index, word in enumerate(dict.fromkeys(chain(*map(words, self.requests))))}
 
     @cached_property
     def _known(self) -> csr_array:
-        return self._matrix([set(words(request)) for request in self.requests])
+        """[words, requests]"""
+        return self._matrix([set(words(request)) for request in self.requests]).T.tocsr()
+
+    @cached_property
+    def _sizes(self) -> Floats:
+        return np.asarray(self._known.sum(axis=0))
+
+    @cached_property
+    def _rows_of(self) -> dict[str, list[int]]:
+        rows: dict[str, list[int]] = {}
+        for row, group in enumerate(self.groups):
+            rows.setdefault(group, []).append(row)
+        return rows
 
     @cached_property
     def _counts(self) -> tuple[Floats, Floats]:

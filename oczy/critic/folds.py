@@ -40,7 +40,7 @@ def assign_folds(groups: Sequence[str], folds: int | None) -> dict[str, int]:
 
 
 def count_folds(fold_of: dict[str, int]) -> int:
-    return max(fold_of.values()) + 2
+    return max(fold_of.values(), default=-1) + 2
 
 
 def split_rows(groups: Sequence[str], fold_of: dict[str, int]) -> Split:

@@ -15,6 +15,7 @@ from oczy.critic.scorers import CORRECTION, SCOPE, VALUE, Network
 from oczy.settings import CriticSettings
 
 _SIDE_HEAD_WEIGHT = 0.1  # the value and scope heads share the layer, but must not crowd out the first
+_COLUMNS_AT_ONCE = 256  # in double precision
 _MIN_SPREAD = 1e-3  # relative to its size, an input that varies less than this in training is constant
 
 
@@ -37,12 +38,13 @@ def fit_network(
     rows, folds, _ = split.trains.shape
     models, units = folds * MEMBERS, settings.hidden_units
     trains = split.trains.reshape(rows, models)
-    inputs = _tensor(np.concatenate(blocks, axis=1))
+    inputs = torch.from_numpy(np.concatenate(blocks, axis=1, dtype=np.float32))
     rate = _tensor(np.zeros((rows, folds)) if rates is None else rates).repeat_interleave(MEMBERS, dim=1)
 
     share = torch.from_numpy(trains / np.maximum(trains.sum(axis=0), 1))
-    wide = inputs.double().T
-    mean, scale = _standardise(wide @ share, wide.square() @ share)  # [inputs, models]
+    columns = (part.double().T for part in inputs.split(_COLUMNS_AT_ONCE, dim=1))
+    moments = [_standardise(part @ share, part.square() @ share) for part in columns]
+    mean, scale = map(torch.cat, zip(*moments, strict=True))  # [inputs, models]
     scale /= _tensor(np.concatenate([np.full(b.shape[1], b.shape[1] ** 0.5) for b in blocks]))[:, None]
     rate_mean, rate_scale = _standardise((rate * share).sum(0), (rate.double().square() * share).sum(0))
 

@@ -1,6 +1,6 @@
 """Trains the TF-IDF logistic regressions of every fold, with scikit-learn."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -12,11 +12,12 @@ from oczy.critic.calibration import calibrate
 from oczy.critic.folds import MEMBERS, Flags, Floats, Split, balanced
 from oczy.critic.scorers import TextModel
 
+_MOST_TERMS = 200_000  # the commonest; each has a weight in every member of every fold
 _INVERSE_PENALTIES = (1.0, 30.0)  # each fold takes the one that does best on its members' left-out groups
 
 
-def fit_text(documents: Sequence[list[str]], labels: Flags, split: Split) -> TextModel:
-    counter = CountVectorizer(analyzer=list, dtype=np.float64)
+def fit_text(documents: Iterable[list[str]], labels: Flags, split: Split) -> TextModel:
+    counter = CountVectorizer(analyzer=list, dtype=np.float64, max_features=_MOST_TERMS)
     counts = counter.fit_transform(documents)
     folds = []
     for fold in range(split.trains.shape[1]):

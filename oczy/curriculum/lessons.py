@@ -95,11 +95,21 @@ class Family(Record):
     plain: tuple[str, ...] = ()
 
 
+class Situation(Record):
+    """A scripted exchange of everyday assistant work, with replies of both kinds, for the reply reader."""
+
+    request: str
+    answer: str
+    corrections: tuple[str, ...]
+    acceptances: tuple[str, ...]
+
+
 class Curriculum(Record):
     lesson_sets: tuple[LessonSet, ...]
     corrections: tuple[Family, ...]
     acceptances: tuple[Family, ...]
     chatter: tuple[str, ...]
+    situations: tuple[Situation, ...] = ()
 
     @property
     def episodes(self) -> list[Episode]:

@@ -18,7 +18,7 @@ _SET_OPTIONS = {"teach_episodes", "probe_timing", "consolidate_before", "consoli
 
 
 def load_curriculum(folder: Path | None) -> Curriculum:
-    """The lesson sets in `folder`, or the bundled ones, with the bundled phrasings."""
+    """The lesson sets in `folder`, or the bundled ones, with the bundled phrasings and exchanges."""
     folder = folder or bundled("data") / "curriculum"
     if not folder.is_dir():
         raise OczyError(f"{folder}: not a folder; a curriculum is a folder of JSON files, one per lesson set")
@@ -51,7 +51,10 @@ def load_curriculum(folder: Path | None) -> Curriculum:
         name: read_json(bundled("data") / "phrasings" / f"{name}.json")
         for name in ("corrections", "acceptances", "chatter")
     }
-    curriculum = Curriculum(lesson_sets=tuple(lesson_sets), **phrasings)
+    situations = [
+        each for path in sorted((bundled("data") / "exchanges").glob("*.json")) for each in read_json(path)
+    ]
+    curriculum = Curriculum(lesson_sets=tuple(lesson_sets), situations=tuple(situations), **phrasings)
     if not curriculum.has_turns:
         raise OczyError(f"{folder}: has no episode to teach and no probe to ask")
     return curriculum

@@ -72,7 +72,7 @@ class Cluster:
 
     @cached_property
     def _spec(self) -> worker.ModelSpec:
-        path, settings = self._pipeline.model_file, self._pipeline.settings.model
+        path, settings = self._pipeline.sources.model_file, self._pipeline.settings.model
         identity = model_identity(path)
         if self._settings.address:
             path = _shared(path, self._pipeline.home)
@@ -117,7 +117,7 @@ class Cluster:
     def _hosts(self, runner: DaskTaskRunner) -> Counter[str]:
         """The number of workers on each machine. Waits until there is a worker."""
         deadline, told = time.monotonic() + self._settings.patience, False
-        while not (workers := runner.client.nthreads()):
+        while not (workers := runner.client.nthreads()):  # type: ignore[no-untyped-call]
             if time.monotonic() > deadline:
                 raise ConnectionError(f"no worker came within {self._settings.patience} s (dask.patience)")
             if not told:

@@ -23,8 +23,11 @@ from oczy.progress import notice
 from oczy.timetable import Timetable
 
 
-def serve_schedule(request: Request, home: Path, timetable: Timetable, *, port: int, now: bool) -> None:
+def serve_schedule(
+    request: Request, home: Path, timetable: Timetable, *, watch: Path | None, port: int, now: bool
+) -> None:
     nightly: Flow[..., Any] = load_flow_from_entrypoint(entrypoint("nightly"))
+    parameters = asdict(request) | {"watch": watch and str(watch)}
     os.environ["OCZY_HOME"] = str(home)  # for the runs, each of which is a process of its own
     with ExitStack() as stack:
         url = configured_server()
@@ -39,7 +42,7 @@ def serve_schedule(request: Request, home: Path, timetable: Timetable, *, port: 
             concurrency_limit=ConcurrencyLimitConfig(
                 limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW
             ),
-            parameters={name: value for name, value in asdict(request).items() if value and name != "force"},
+            parameters={name: value for name, value in parameters.items() if value},
             paused=False,
         )
         deployment.entrypoint = entrypoint("nightly")
@@ -54,7 +57,8 @@ def serve_schedule(request: Request, home: Path, timetable: Timetable, *, port: 
             f"UI:       {ui}/deployments/deployment/{deployment_id}\n"
             f"API:      {url}\n"
             f"Results:  {home}\n"
-            "Ctrl-C stops serving and pauses the schedule.",
+            + (f"Watching: {watch}\n" if watch else "")
+            + "Ctrl-C stops serving and pauses the schedule.",
             flush=True,
         )
         serve(deployment, limit=None, print_starting_message=False)

@@ -22,7 +22,7 @@ from oczy.store.runs import default_home
 if TYPE_CHECKING:
     from oczy.model.local import Remote
 
-__all__ = ["flow", "prepared", "run_stages"]
+__all__ = ["RETRY_SECONDS", "as_task", "flow", "prepared", "run_stages"]
 
 RETRY_SECONDS = [10.0, 60.0, 300.0]
 # The command line has read and checked its inputs by the time that the flow starts; the flow takes them over.
@@ -38,7 +38,7 @@ def run_stages(request: Request, *, scheduled: bool = False) -> dict[str, Any]:
     retry_seconds = [] if attended else RETRY_SECONDS
     with watched_by(ServerWatcher(prints=not attended)), pipeline.recording(), ExitStack() as stack:
         if not attended:
-            _as_task("inputs", pipeline.check_inputs, retry_seconds)
+            as_task("inputs", pipeline.check_inputs, retry_seconds)
         remote = _cluster(pipeline, stack)
 
         def resolver(stage: Stage) -> Callable[[], object]:
@@ -47,12 +47,12 @@ def run_stages(request: Request, *, scheduled: bool = False) -> dict[str, Any]:
             )
 
         for stage in pipeline.stages:
-            _as_task(stage.name, resolver(stage), retry_seconds)
+            as_task(stage.name, resolver(stage), retry_seconds)
     show_verdicts(pipeline.home, pipeline.run)
     return pipeline.run.report()
 
 
-def _as_task(name: str, work: Callable[[], object], retry_seconds: list[float]) -> None:
+def as_task(name: str, work: Callable[[], object], retry_seconds: list[float]) -> None:
     task = Task(
         _do_work,
         name=name,

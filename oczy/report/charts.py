@@ -85,7 +85,7 @@ def roc_chart(curves: Mapping[str, Sequence[Point]], labels: Mapping[str, str]) 
     return _framed([_diagonal(), lines], _HEIGHT, below=_legend_height(len(names), 2, row=22))
 
 
-def calibration_chart(bins: Sequence[Bin]) -> alt.LayerChart:
+def calibration_chart(bins: Sequence[Bin], unit: str) -> alt.LayerChart:
     colour = _STYLES["hidden"].colour
     points = _of([{"x": each.predicted, "y": each.observed, "n": each.n} for each in bins]).encode(
         _x("Predicted probability of a correction"), _y("Share that was corrected")
@@ -94,7 +94,9 @@ def calibration_chart(bins: Sequence[Bin]) -> alt.LayerChart:
     area = alt.Size(
         "n:Q",
         scale=alt.Scale(domain=[0, most], range=[12, 380]),
-        legend=_legend(values=sorted({min(each.n for each in bins), most}), labelExpr=_PROBES),
+        legend=_legend(
+            values=sorted({min(each.n for each in bins), most}), labelExpr=_PROBES.replace("probe", unit)
+        ),
     )
     layers = [
         _diagonal(),

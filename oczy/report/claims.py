@@ -38,17 +38,22 @@ def predictive_claim(figures: Figures) -> Claim:
         f"The `hidden` critic's AUC is {figure(auc)}; that of simple features (`string`) is {figure(string)}."
     )
     parts = [_criterion(figures, "accept_pred_auc", "hidden", "its AUC", finding, rival=string)]
-    for name, meaning in _BASELINES.items():
-        parts.append(_lead(figures.of("critic_auc_delta", name), "AUC", name, meaning))
+    for name in ("text",) if figures.on_logs else _BASELINES:
+        parts.append(_lead(figures.of("critic_auc_delta", name), "AUC", name, _BASELINES[name]))
+    rivals = (
+        "words, which are the one such baseline that logs have."
+        if figures.on_logs
+        else "words, the model's confidence, or knowing whether a note was recalled."
+    )
     return _claim(
         figures,
         figures.verdict("predictive_claim", "hidden").verdict,
         title="Predictive claim",
         question="Does the hidden state foresee a correction better than the text does?",
         success="The hidden state picks out the answers that will be corrected. It does so better than the "
-        "words, the model's confidence, or knowing whether a note was recalled.",
+        + rivals,
         parts=parts,
-        counts=size(auc, "probe"),
+        counts=size(auc, figures.unit),
     )
 
 
@@ -62,6 +67,8 @@ def behavioural_claim(figures: Figures) -> Claim:
         f"On replies without keywords, uptake with the critic (`world_model`) is {figure(uptake)}. Its gap "
         f"to a keyword list (`lexical`) is {figure(gap)}; to `text` it is {figure(over_text)}."
     )
+    if figures.on_logs:
+        taken_up = f"Uptake is {figure(uptake)}."
     false = (
         f"Its false plasticity, the share of accepted turns that it learns from, is {figure(rate)}; "
         f"`lexical`'s is {figure(lexical)}."
@@ -82,8 +89,8 @@ def behavioural_claim(figures: Figures) -> Claim:
         "other turns?",
         success="With the critic as its signal, the assistant takes up such corrections, and learns from "
         f"accepted turns no more often than with keywords. {against_text}",
-        parts=parts if replayed else [],
-        counts=f"{size(uptake, 'probe')}; {size(rate, 'accepted turn')}",
+        parts=parts[:2] if figures.on_logs else parts if replayed else [],
+        counts=f"{size(uptake, 'probe')}; " * (not figures.on_logs) + size(rate, "accepted turn"),
     )
 
 
@@ -99,7 +106,7 @@ def leak_check(figures: Figures) -> Claim:
             f"{found}, and even its 99% interval lies above chance (0.5).",
         ),
     }[verdict]
-    return Claim("Leak check", "", verdict, badge, answer, why, [], size(auc, "probe"))
+    return Claim("Leak check", "", verdict, badge, answer, why, [], size(auc, figures.unit))
 
 
 def _claim(

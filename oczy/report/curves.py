@@ -11,12 +11,12 @@ Point = tuple[float, float]
 _STEPS = 200  # along a thinned curve; each is about three pixels
 _ANSWER_SCORES = """
     SELECT p_corrected AS score, outcome = 'corrected' AS corrected
-    FROM predictions JOIN traces USING (turn_id) JOIN sampled_turns USING (turn_id)
-    WHERE critic = ? AND kind = 'probe' AND in_split
+    FROM predictions JOIN sampled_turns USING (turn_id)
+    WHERE critic = ? AND kind IN ('probe', 'log') AND in_split
 """
 _REPLY_SCORES = """
     SELECT scores.signal AS score, outcome = 'corrected' AS corrected
-    FROM modulator_signals AS scores JOIN replay_turns USING (turn_id) JOIN sampled_turns USING (turn_id)
+    FROM modulator_signals AS scores JOIN sampled_turns USING (turn_id)
     WHERE scores.modulator = ? AND scores.condition = 'stripped' AND in_split
 """
 

@@ -36,6 +36,12 @@ class Figures:
     reads_outcome: frozenset[str]
     lesson_sets: list[str]  # in the curriculum's order
     seeds: list[int]
+    on_logs: bool = False
+
+    @property
+    def unit(self) -> str:
+        """What answer-time figures count."""
+        return "turn" if self.on_logs else "probe"
 
     def of(self, metric: str, subject: str, condition: str | None = None) -> Estimate:
         return self.metrics.get((metric, subject, condition), Estimate(reason=f"{subject} was not run"))
@@ -66,15 +72,16 @@ class Figures:
 
 
 def read_figures(connection: DuckDBPyConnection) -> Figures:
-    metrics, slices, verdicts, starred, lesson_sets, seeds = (
+    metrics, slices, verdicts, starred, lesson_sets, seeds, logged = (
         connection.execute(query).fetchall()
         for query in (
             f"SELECT metric, subject, condition, {_ESTIMATE} FROM metrics",
             f"SELECT metric, subject, condition, slice, slice_value, {_ESTIMATE} FROM metric_slices",
             "SELECT metric, subject, verdict, reason FROM verdicts",
-            "SELECT DISTINCT modulator FROM replay_turns WHERE reads_outcome",
+            "SELECT DISTINCT modulator FROM modulator_signals WHERE reads_outcome",
             "SELECT lesson_set FROM replay_turns GROUP BY lesson_set ORDER BY min(position), lesson_set",
             "SELECT DISTINCT seed FROM traces WHERE seed IS NOT NULL ORDER BY seed",
+            "SELECT 1 FROM sampled_turns WHERE kind = 'log' LIMIT 1",
         )
     )
     return Figures(
@@ -84,4 +91,5 @@ def read_figures(connection: DuckDBPyConnection) -> Figures:
         reads_outcome=frozenset(name for (name,) in starred),
         lesson_sets=[name for (name,) in lesson_sets],
         seeds=[seed for (seed,) in seeds],
+        on_logs=bool(logged),
     )

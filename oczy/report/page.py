@@ -42,8 +42,8 @@ def render(artifacts: Mapping[str, Path], settings: Settings) -> str:
             leak=claims.leak_check(figures),
             prediction=prediction,
             behaviour=behaviour,
-            accuracies=panels.accuracy_panels(figures),
-            aucs=panels.auc_panels(figures),
+            accuracies=[] if figures.on_logs else panels.accuracy_panels(figures),
+            aucs=[] if figures.on_logs else panels.auc_panels(figures),
             turn_lists=turn_lists,
         )
     )

@@ -43,17 +43,18 @@ def prediction_panels(connection: DuckDBPyConnection, figures: Figures) -> list[
         "corrected. The diagonal is chance, and the legend gives each area (AUC).",
         {name: curves.answer_roc(connection, name) for name in critics if aucs[name].value is not None},
         aucs,
-        "probe",
+        figures.unit,
     )
     error = figures.of("calibration_error", "hidden")
     bins = [] if error.value is None else curves.calibration(connection, "hidden")
     calibration = Panel(
         "calibration",
         "Calibration of `hidden`",
-        "Probes fall into ten bins by predicted probability; on the diagonal, a prediction of 0.8 comes true "
-        f"eight times in ten. The mean distance from it is {figure(error)}.",
-        size(error, "probe"),
-        charts.calibration_chart(bins) if bins else None,
+        f"{figures.unit.title()}s fall into ten bins by predicted probability; on the diagonal, "
+        f"a prediction of 0.8 comes true eight times in ten. "
+        f"The mean distance from it is {figure(error)}.",
+        size(error, figures.unit),
+        charts.calibration_chart(bins, figures.unit) if bins else None,
         _missing([("hidden", error)]),
         ("calibration error", "Brier score"),
         [Row(name, [figures.of(m, name) for m in ("calibration_error", "brier_score")]) for name in critics],
@@ -61,12 +62,12 @@ def prediction_panels(connection: DuckDBPyConnection, figures: Figures) -> list[
     leads = _intervals(
         "leads",
         "Lead of `hidden` over each baseline",
-        "The claim needs the whole interval to the right of the dashed line for `text`, `logprob` and "
-        "`context`.",
+        "The claim needs the whole interval to the right of the dashed line for `text`"
+        + ("." if figures.on_logs else ", `logprob` and `context`."),
         [Row(name, [figures.of("critic_auc_delta", name)]) for name in critics if name != "hidden"],
         {"hidden": "lead in AUC"},
         "AUC of hidden minus the baseline's",
-        size(figures.of("accept_pred_auc", "hidden"), "probe"),
+        size(figures.of("accept_pred_auc", "hidden"), figures.unit),
         signed=True,
         rule=0,
     )
@@ -99,12 +100,32 @@ def behaviour_panels(connection: DuckDBPyConnection, figures: Figures) -> list[P
         "reply-roc",
         "ROC on stripped replies",
         "How well each deployable signal tells corrections from other replies once the keywords are gone. "
-        "All score the same turns, those of the `oracle` arm.",
+        f"All score the same turns, those {'with a label' if figures.on_logs else 'of the `oracle` arm'}.",
         {arm: curves.reply_roc(connection, arm) for arm, auc in aucs.items() if auc.value is not None},
         aucs,
         "turn",
     )
-    return [uptake, _tradeoff(figures, arms, probes), roc]
+    return (
+        [roc, _false_plasticity(figures)]
+        if figures.on_logs
+        else [uptake, _tradeoff(figures, arms, probes), roc]
+    )
+
+
+def _false_plasticity(figures: Figures) -> Panel:
+    metric = "false_plasticity_rate"
+    return _intervals(
+        "false-plasticity",
+        "False plasticity by signal",
+        "The share of accepted turns that each signal would learn from; further left is better." + _STAR,
+        [
+            Row(figures.label(arm), [figures.of(metric, arm, "marked")])
+            for arm in figures.ranked(metric, "marked")
+        ],
+        {"marked": "false plasticity"},
+        "Accepted turns learned from",
+        size(figures.of(metric, "oracle", "marked"), "accepted turn"),
+    )
 
 
 def accuracy_panels(figures: Figures) -> list[Panel]:

@@ -1,6 +1,6 @@
 """The turns behind the numbers: the first of each kind, and the query that lists them all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from duckdb import DuckDBPyConnection
@@ -29,6 +29,7 @@ class Listing:
     noun: str  # for one of those
     wrong: str  # a condition for those that did
     order: str
+    counted: bool = True  # it keeps to the turns that the metrics count
 
     def query(self, split: list[str]) -> str:
         conditions = "\n  and ".join([self.among, self.wrong, *split])
@@ -95,6 +96,54 @@ LISTINGS = (
         order="md5(turn_id)",
     ),
 )
+_FAIRLY_LABELLED = "label_source != 'sheet_uncertain'"
+_LOGGED = "scores join (select * exclude (group_id) from traces) using (turn_id)"
+_LOGGED_COLUMNS = ("request", "answer", "reply", "p_correction")
+LOG_LISTINGS = (
+    Listing(
+        key="missed",
+        title="Corrections that the reply reader missed",
+        about="The turn is labelled as corrected, but the reader gave it less than 0.5. Lowest first.",
+        metric=("score_recall", "reader", "all"),
+        columns=_LOGGED_COLUMNS,
+        source=_LOGGED,
+        among=f"outcome = 'corrected' and reply is not null and {_FAIRLY_LABELLED}",
+        noun="correction",
+        wrong="p_correction < 0.5",
+        order="p_correction",
+    ),
+    Listing(
+        key="false-alarms",
+        title="False alarms of the reply reader",
+        about="The turn is labelled as accepted, but the reader gave it 0.5 or more. Highest first.",
+        metric=("score_auc", "reader", "all"),
+        columns=_LOGGED_COLUMNS,
+        source=_LOGGED,
+        among=f"outcome = 'accepted' and reply is not null and {_FAIRLY_LABELLED}",
+        noun="accepted turn",
+        wrong="p_correction >= 0.5",
+        order="p_correction desc",
+    ),
+    replace(
+        LISTINGS[2],
+        columns=("request", "answer", "outcome", "p_corrected"),
+        among=f"critic = 'hidden' and {_FAIRLY_LABELLED}",
+        noun="labelled turn",
+    ),
+    Listing(
+        key="found",
+        title="Likely corrections without a label",
+        about="The reader gave these replies 0.5 or more. They come from every split. Highest first.",
+        metric=("score_auc", "reader", "all"),
+        columns=_LOGGED_COLUMNS,
+        source=_LOGGED,
+        among="outcome is null and reply is not null",
+        noun="unlabelled turn",
+        wrong="p_correction >= 0.5",
+        order="p_correction desc",
+        counted=False,
+    ),
+)
 
 
 @dataclass(frozen=True)
@@ -108,18 +157,22 @@ class TurnList:
 
 
 def list_turns(connection: DuckDBPyConnection, figures: Figures, split: str) -> list[TurnList]:
-    return [_listed(connection, figures, listing, split) for listing in LISTINGS]
+    return [
+        _listed(connection, figures, listing, split)
+        for listing in (LOG_LISTINGS if figures.on_logs else LISTINGS)
+    ]
 
 
 def _listed(connection: DuckDBPyConnection, figures: Figures, listing: Listing, split: str) -> TurnList:
-    command = f'oczy sql --run RUN "{listing.query(_SPELLED_OUT[split])}"'
+    command = f'oczy sql --run RUN "{listing.query(_SPELLED_OUT[split] if listing.counted else [])}"'
+    in_split = _IN_SPLIT if listing.counted else "true"
     estimate = figures.of(*listing.metric)
     # Without probes a metric is NULL although turns exist. Any other NULL leaves no scores to judge.
     if estimate.value is None and (estimate.n or listing.metric not in figures.metrics):
         return TurnList(listing, command, [], 0, 0, estimate.reason)
     ((total, among),) = connection.execute(
         f"select count(*) filter ({listing.wrong}), count(*) from {listing.source} "
-        f"where {listing.among} and {_IN_SPLIT}"
+        f"where {listing.among} and {in_split}"
     ).fetchall()
-    rows = connection.execute(f"{listing.query([_IN_SPLIT])} limit {SHOWN}").fetchall()
+    rows = connection.execute(f"{listing.query([in_split])} limit {SHOWN}").fetchall()
     return TurnList(listing, command, rows, total, among, None if among else f"no {listing.noun} is counted")

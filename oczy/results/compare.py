@@ -108,14 +108,14 @@ def compare(home: Path, a: Run, b: Run) -> Comparison:
 
 def _measure(home: Path, run: Run, settings: Settings) -> _Measured:
     """Both runs are measured anew, by the same SQL, since replicates are not stored."""
-    folders = run.whole_folders(home, ("rollout", "critic", "replay", "metrics"))
+    folders = run.whole_folders(home, ("rollout", "encode", "critic", "score", "replay", "metrics"))
     with measured(folders, settings, only=("metrics", "verdicts"), sliced=False) as connection:
         if "metrics" in folders:
             columns = "metric, subject, condition, round(value, 8)"
             stored = f"SELECT {columns} FROM ({scan(METRICS, folders['metrics'])})"
             if connection.execute(f"{stored} EXCEPT SELECT {columns} FROM metrics").fetchall():
                 notice(f"Run {run.name} stored other figures than the present SQL gives; those are not shown")
-        groups = connection.execute("SELECT DISTINCT group_id FROM usable_samples").fetchall()
+        groups = connection.execute("SELECT DISTINCT group_id FROM samples WHERE counted").fetchall()
         verdicts = connection.execute("SELECT metric, subject, verdict FROM verdicts").fetchall()
         return _Measured(
             connection.sql(_CELLS).to_arrow_table(),

@@ -1,6 +1,6 @@
 """DuckDB connections, and stored tables as relations in them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,14 +8,14 @@ import duckdb
 
 from oczy.cores import usable_cores
 from oczy.store.schemas import Table
+from oczy.store.sharing import shards_of
 
 
 @contextmanager
 def connect() -> Iterator[duckdb.DuckDBPyConnection]:
     """In memory. Parquet and JSON are built in, and nothing else is ever downloaded unasked."""
-    with duckdb.connect(
-        config={"autoinstall_known_extensions": False, "threads": usable_cores()}
-    ) as connection:
+    config = {"autoinstall_known_extensions": False, "threads": usable_cores()}
+    with duckdb.connect(config=dict(config)) as connection:
         connection.execute("SET enable_progress_bar = false")
         try:
             yield connection
@@ -31,14 +31,37 @@ def literal(text: str | Path) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def file_literal(path: Path) -> str:
-    """DuckDB reads a path as a pattern, so its wildcards are escaped."""
-    return literal("".join(f"[{char}]" if char in "*?[" else char for char in str(path)))
-
-
 def scan(table: Table, folder: Path | None) -> str:
     """A query for the table in this artifact. With no artifact it has the columns and no rows."""
-    if folder is None:
-        columns = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in table.columns.items())
-        return f"SELECT {columns} WHERE false"
-    return f"SELECT * FROM read_parquet({file_literal(folder / table.file)}, hive_partitioning = false)"
+    return f"SELECT * EXCLUDE (filename) FROM ({scan_all(table, [folder] if folder else [])})"
+
+
+def scan_all(table: Table, folders: Iterable[Path]) -> str:
+    """The table in all these artifacts, with each row's `stored_file` as the column `filename`."""
+    columns = table.view_columns | {"filename": "VARCHAR"}
+    typed = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in columns.items())
+    parts = [f"SELECT {typed} WHERE false"]
+    files = {stored_file(table, folder) for folder in folders}
+    if whole := {file for file in files if file.name == table.file}:
+        parts.append(f"SELECT * FROM {_read(whole)}")
+    if table.on_logs and (shards := {shard for file in files - whole for shard in shards_of(file.parent)}):
+        parts.append(
+            f"SELECT {table.on_logs.select}, listed.filename FROM {_read(shards)} AS shard "
+            f"JOIN {_read(files - whole)} AS listed "
+            "ON listed.reading = shard.reading AND listed.shard = parse_filename(shard.filename, true)"
+        )
+    return " UNION ALL BY NAME ".join(parts)
+
+
+def stored_file(table: Table, folder: Path) -> Path:
+    index = folder / table.on_logs.listing.file if table.on_logs else None
+    return index if index and index.exists() else folder / table.file
+
+
+def _read(files: Iterable[Path]) -> str:
+    """DuckDB reads a path as a pattern, so its wildcards are escaped."""
+    patterns = (
+        "".join(f"[{char}]" if char in "*?[" else char for char in str(file)) for file in sorted(files)
+    )
+    listed = ", ".join(map(literal, patterns))
+    return f"read_parquet([{listed}], filename = true, union_by_name = true, hive_partitioning = false)"

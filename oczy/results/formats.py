@@ -6,7 +6,7 @@ import math
 import sys
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, TextIO
 
 from rich import box
 from rich.console import Console
@@ -25,12 +25,16 @@ def print_json(result: Result) -> None:
 
 
 def print_csv(result: Result) -> None:
+    write_csv(result, sys.stdout)
+
+
+def write_csv(result: Result, file: TextIO) -> None:
     def cell(value: Any) -> Any:
         if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
             return f"'{value}"  # or a spreadsheet would run it
         return json.dumps(_plain(value), default=str) if isinstance(value, list | tuple | dict) else value
 
-    csv.writer(sys.stdout).writerows([map(cell, row) for row in (result.columns, *result.rows)])
+    csv.writer(file).writerows([map(cell, row) for row in (result.columns, *result.rows)])
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -19,8 +19,12 @@ def page_file(home: Path, run: Run) -> Path:
 def write_report(home: Path, name: str | None, out: Path | None = None) -> Path:
     """With no name, of the latest run that has metrics."""
     runs = require_runs(home)
-    measured = [run for run in runs if run.record("metrics")]
+    measured = [run for run in runs if run.record("metrics") and run.record("critic")]
     run = (measured or runs)[-1] if name is None else find_run(home, name, runs)
+    if run.settings.get("logs", {}).get("critic"):
+        raise OczyError(
+            f"run '{run.name}' only scores, and has no report; `oczy sql` shows its scores and metrics"
+        )
     if not run.record("metrics"):
         raise OczyError(
             f"run '{run.name}' has no metrics to report; `oczy run --from {run.id}` goes on to them"
@@ -29,7 +33,7 @@ def write_report(home: Path, name: str | None, out: Path | None = None) -> Path:
     page = stamp(
         _stored_page(home, run),
         name=run.name,
-        facts=facts | {"Id": run.id} | _withdrawn_twins(run, runs),
+        facts=facts | _logs_facts(run) | {"Id": run.id} | _withdrawn_twins(run, runs),
         invalidated=run.invalidated_why,
     )
     if out is not None:
@@ -45,8 +49,13 @@ def _stored_page(home: Path, run: Run) -> str:
         return (run.whole_folders(home, ["report"])["report"] / "report.html").read_text(encoding="utf-8")
     from oczy.report.page import render
 
-    inputs = stages_through("report")[-1].inputs
-    return render(run.whole_folders(home, inputs), Settings.model_validate(run.settings))
+    settings = Settings.model_validate(run.settings)
+    return render(run.whole_folders(home, stages_through("report", settings.logs)[-1].inputs), settings)
+
+
+def _logs_facts(run: Run) -> dict[str, str]:
+    facts = {"Dataset": run.dataset, "Not read yet": run.unread_turns and f"{run.unread_turns:,} turns"}
+    return {name: value for name, value in facts.items() if value}
 
 
 def _withdrawn_twins(run: Run, runs: Sequence[Run]) -> dict[str, str]:

@@ -11,7 +11,7 @@ from oczy.results.pages import write_report
 from oczy.results.views import Result
 from oczy.settings import Settings
 from oczy.store.runs import Run
-from oczy.store.schemas import METRICS, TRACES, VERDICTS
+from oczy.store.schemas import METRICS, TRACES, VERDICTS, Table
 
 Row = dict[str, Any]
 _HEADLINES = {
@@ -21,6 +21,13 @@ _HEADLINES = {
 }
 _UPTAKE = (("uptake", "stripped"), ("marker_free_uptake_gap", "stripped"), ("uptake_gap_vs_text", "stripped"))
 _SIGNALS = (("false_plasticity_rate", "marked"), ("modulator_outcome_corr", "marked"), ("accuracy", "marked"))
+_SCORE_METRICS = {
+    "score_auc": "AUC",
+    "score_precision": "precision",
+    "score_recall": "recall",
+    "score_recall_at_5": "recall at 5% false alarms",
+}
+_LOG_SIGNALS = (*_SIGNALS[:2], ("reply_auc", "stripped"))
 _AUCS = (("accept_pred_auc", None), ("critic_auc_delta", None))
 
 
@@ -31,12 +38,13 @@ def print_summary(run: Run, home: Path) -> None:
         if each.identical is not None:
             outcome = "is identical to" if each.identical else "differs from, and is stored beside,"
             print(f"The rebuilt output of {each.stage} {outcome} the earlier one.")
-    if folder := run.folder(home, "metrics"):
-        with connect() as connection:
-            metrics, verdicts = (
-                Result.of(connection.execute(scan(t, folder))).records() for t in (METRICS, VERDICTS)
-            )
-        _print_figures(metrics, verdicts, run)
+    if run.record("metrics"):
+        metrics = stored_metrics(run, home)
+        if not run.borrowed:
+            _print_figures(metrics, stored_metrics(run, home, VERDICTS), run)
+        if run.dataset:
+            print()
+            print_score_metrics(metrics)
     elif run.folder(home, "critic"):
         artifacts = {record.stage: home / record.artifact for record in run.stages}
         settings, tables = Settings.model_validate(run.settings), (METRICS.name, VERDICTS.name)
@@ -48,18 +56,55 @@ def print_summary(run: Run, home: Path) -> None:
     print(f"\nRun:    {run.name}")
     if run.record("report"):
         print(f"Report: {write_report(home, run.id)}")
+    if run.unread_turns:
+        print(f"Left:   {run.unread_turns} turns, which the next run reads")
     if folder := run.folder(home, TRACES.stage):
         print(f"Traces: {folder / TRACES.file}")
 
 
+def stored_metrics(run: Run, home: Path, table: Table = METRICS) -> list[Row]:
+    with connect() as connection:
+        return Result.of(connection.execute(scan(table, run.folder(home, table.stage)))).records()
+
+
+def print_score_metrics(metrics: list[Row]) -> None:
+    """The reply reader beside the keyword list."""
+    cells = {(row["metric"], row["subject"], row["condition"]): row for row in metrics}
+    before = cells.get(("score_auc", "answer_time", "all"))
+    if not (before and before["n"]):
+        print("No counted turn has a label, so there is no AUC, precision or recall. See `oczy label`.")
+        return
+    rows = [
+        [
+            title,
+            subject,
+            found["n"],
+            *(_figure(cells[metric, subject, condition], None) for metric in _SCORE_METRICS),
+        ]
+        for condition, title in (("all", "all"), ("marker_free", "marker-free"))
+        for subject in ("reader", "keywords")
+        if (found := cells.get(("score_auc", subject, condition)))
+    ]
+    print_table(("replies", "judge", "n", *_SCORE_METRICS.values()), rows)
+    print(f"AUC before the reply: {_figure(before, None)} (n={before['n']})")
+    for reason in dict.fromkeys(row["reason"] for key, row in cells.items() if key[0] in _SCORE_METRICS):
+        if reason:
+            print(f"NULL: {reason}")
+
+
 def _print_figures(metrics: list[Row], verdicts: list[Row], run: Run) -> None:
-    seeds = ", ".join(map(str, run.settings["seeds"]))
-    print(f"\nVerdicts (split: {run.settings['split']}; seeds: {seeds}; 95% intervals over groups)\n")
+    source = (
+        f"dataset: {run.dataset}" if run.dataset else f"seeds: {', '.join(map(str, run.settings['seeds']))}"
+    )
+    print(f"\nVerdicts (split: {run.settings['split']}; {source}; 95% intervals over groups)\n")
     for row in verdicts:
         if row["metric"] in _HEADLINES:
             print(f"{_HEADLINES[row['metric']]}: {row['verdict']}\n    {row['reason']}")
     verdict_of = {(row["metric"], row["subject"]): row["verdict"] for row in verdicts}
     _print_grid("critic", _AUCS, metrics, verdict_of)
+    if run.dataset:
+        _print_grid("modulator", _LOG_SIGNALS, metrics, verdict_of)
+        return
     _print_grid("modulator, stripped", _UPTAKE, metrics, verdict_of)
     _print_grid("modulator, marked", _SIGNALS, metrics, verdict_of)
 
@@ -85,7 +130,9 @@ def _print_grid(
         + [_figure(cells.get((name, subject)), verdict_of.get((name, subject))) for name in names]
         for subject in subjects
     ]
-    sizes = {metric: row["n"] for (metric, _), row in cells.items()}
+    sizes = {
+        name: max((row["n"] for key, row in cells.items() if key[0] == name), default=0) for name in names
+    }
     print()
     print_table([title, *(f"{name} (n={sizes[name]})" for name in names)], rows)
     if starred & set(subjects):

@@ -11,7 +11,7 @@ import duckdb
 
 from oczy.errors import OczyError
 from oczy.progress import notice
-from oczy.results.database import connect, file_literal, literal, scan
+from oczy.results.database import connect, literal, scan_all, stored_file
 from oczy.store.artifacts import open_artifact
 from oczy.store.files import DamagedError
 from oczy.store.runs import Run, find_run, labels, require_runs
@@ -31,6 +31,7 @@ _RUN_COLUMNS = {
     "scheduled": "BOOLEAN",
     "error": "VARCHAR",
     "damaged": "VARCHAR",
+    "dataset": "VARCHAR",
     "invalidated": "BOOLEAN",
     "invalidated_why": "VARCHAR",
 }
@@ -86,7 +87,7 @@ def create_views(
     No view names another: older clients cannot follow such a name in a database attached under an alias.
     """
     opener = cache(open_artifact)
-    whole: dict[str, list[tuple[Row, Path]]] = {table.stage: [] for table in TABLES}
+    whole: dict[str, list[tuple[Row, Path]]] = {stage: [] for table in TABLES for stage in table.stages}
     damage: dict[str, None] = {}
     rows = []
     for run in runs:
@@ -100,7 +101,8 @@ def create_views(
                 damage[str(error)] = None
     connection.execute(f"CREATE TABLE runs AS {_constant(rows, _RUN_COLUMNS)}")
     for table in TABLES:
-        connection.execute(f"CREATE VIEW {table.name} AS {_over_runs(table, whole[table.stage])}")
+        used = [each for stage in sorted(table.stages) for each in whole[stage]]
+        connection.execute(f"CREATE VIEW {table.name} AS {_over_runs(table, used)}")
     return list(damage)
 
 
@@ -117,6 +119,7 @@ def _run_row(run: Run, label: str) -> Row:
         "scheduled": str(run.scheduled),
         "error": run.error,
         "damaged": None,
+        "dataset": run.dataset,
         "invalidated": str(bool(run.invalidations)),
         "invalidated_why": run.invalidated_why,
     }
@@ -134,15 +137,9 @@ def _constant(rows: Sequence[Row], columns: dict[str, str]) -> str:
 
 def _over_runs(table: Table, used: Sequence[tuple[Row, Path]]) -> str:
     marks = {name: _RUN_COLUMNS[name] for name in ("run", "run_id", "invalidated", "invalidated_why")}
-    runs = [row | {"filename": str(folder / table.file)} for row, folder in used]
-    files = ", ".join(sorted({file_literal(folder / table.file) for _, folder in used}))
-    stored = (
-        f"read_parquet([{files}], filename = true, union_by_name = true, hive_partitioning = false)"
-        if used
-        else f"(SELECT *, NULL::VARCHAR AS filename FROM ({scan(table, None)}))"
-    )
+    runs = [row | {"filename": str(stored_file(table, folder))} for row, folder in used]
     return f"""
         SELECT used.run, used.run_id, stored.* EXCLUDE (filename), used.invalidated, used.invalidated_why
-        FROM {stored} AS stored
+        FROM ({scan_all(table, {folder for _, folder in used})}) AS stored
         JOIN ({_constant(runs, marks | {"filename": "VARCHAR"})}) AS used USING (filename)
     """

@@ -10,20 +10,24 @@ import polars as pl
 from oczy.agent.evidence import Answered, Heard
 from oczy.critic.critic import ANSWER_TIME, Critic, Fold
 from oczy.critic.saved import save_critic
-from oczy.critic.training import Example, fit_critic
+from oczy.critic.training import Example, Scripted, discounted_returns, fit_critic
 from oczy.markers import has_marker
 from oczy.progress import notice
 from oczy.settings import Settings
 from oczy.stages.inputs import Inputs
 from oczy.store.parquet import write_table
-from oczy.store.schemas import PREDICTIONS, STRIPPED_REPLIES, TRACES
+from oczy.store.schemas import EXCHANGES, PREDICTIONS, STRIPPED_REPLIES, TRACES
 
 
 def build(settings: Settings, inputs: Inputs, out: Path) -> None:
     traces = pl.read_parquet(inputs.artifacts["rollout"] / TRACES.file, glob=False)
     stripped = pl.read_parquet(inputs.artifacts["strip"] / STRIPPED_REPLIES.file, glob=False)
     examples = list(_examples(traces, stripped))
-    critic = fit_critic(examples, settings.critic)
+    exchanges = pl.read_parquet(inputs.artifacts["strip"] / EXCHANGES.file, glob=False)
+    scripted = map(
+        Scripted, exchanges["group_id"], exchanges["corrected"], exchanges["reply_hidden"].to_numpy()
+    )
+    critic = fit_critic(examples, settings.critic, scripted=list(scripted))
     if critic.unfit_reason:
         notice(f"critic: {critic.unfit_reason}; it gives the base rate, and its metrics are NULL")
     save_critic(critic, out)
@@ -56,7 +60,9 @@ def _examples(traces: pl.DataFrame, stripped: pl.DataFrame) -> Iterator[Example]
 def _predictions(
     critic: Critic, examples: Sequence[Example], turn_ids: Sequence[str], settings: Settings
 ) -> Iterator[dict[str, Any]]:
-    returns = _returns(examples, settings.critic.gamma)
+    returns = discounted_returns(
+        [e.corrected for e in examples], [e.successor for e in examples], settings.critic.gamma
+    )
     held_out: dict[int, list[int]] = defaultdict(list)
     for row, example in enumerate(examples):
         held_out[critic.fold_for(example.group)].append(row)
@@ -81,11 +87,3 @@ def _predictions(
     for turn_id, example in zip(turn_ids, examples, strict=True):
         fired = has_marker(example.marked.reply, settings.markers)
         yield blank | {"turn_id": turn_id, "critic": "lexical", "p_corrected": float(fired)}
-
-
-def _returns(examples: Sequence[Example], gamma: float) -> list[float]:
-    returns = [0.0] * len(examples)
-    for row, example in reversed(list(enumerate(examples))):
-        later = 0.0 if example.successor is None else returns[example.successor]
-        returns[row] = (-1.0 if example.corrected else 1.0) + gamma * later
-    return returns

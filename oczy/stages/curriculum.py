@@ -1,4 +1,4 @@
-"""Stores the checked curriculum, cut down to `limit` groups."""
+"""Stores the checked curriculum, cut down to `limit` groups and as many scripted situations."""
 
 from pathlib import Path
 
@@ -23,7 +23,10 @@ def build(settings: Settings, inputs: Inputs, out: Path) -> None:
         )
         for lesson_set in curriculum.lesson_sets
     )
-    limited = curriculum.model_copy(update={"lesson_sets": lesson_sets})
+    situations = sorted(curriculum.situations, key=lambda each: rng("limit", each.request).random())
+    limited = curriculum.model_copy(
+        update={"lesson_sets": lesson_sets, "situations": tuple(situations[: settings.limit])}
+    )
     if not limited.has_turns:
         raise OczyError(f"--limit: {settings.limit} groups leave no episode to teach and no probe to ask")
     write_document(out / _FILE, FORMAT, limited.model_dump(mode="json"))

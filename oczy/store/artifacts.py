@@ -13,6 +13,7 @@ from oczy import __version__
 from oczy.store.digests import digest, file_digest
 from oczy.store.files import DamagedError, naming_a_full_disk, read_document, sync, write_document
 from oczy.store.locks import holding
+from oczy.store.sharing import shards_of
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -44,6 +45,19 @@ def open_artifact(folder: Path, *, reread: bool = False) -> Artifact:
     for name, expected in files.items():
         if not (folder / name).is_file() or file_digest(folder / name, reread=reread) != expected:
             raise DamagedError(f"{folder / name}: missing, or changed since it was written")
+    for shard in shards_of(folder):
+        if not shard.is_file() or file_digest(shard, reread=reread) != shard.stem:
+            raise DamagedError(f"{shard}: missing, or changed since it was written")
+    return Artifact(folder, digest(files))
+
+
+def reseal(folder: Path) -> Artifact:
+    """Makes the manifest describe the files as they now are. Only erasure may change an artifact."""
+    from oczy.store.parquet import count_rows
+
+    files = {path.name: file_digest(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST}
+    changes = {"files": files, "rows": count_rows(folder), "redacted": True}
+    write_document(folder / MANIFEST, FORMAT, read_manifest(folder) | changes)
     return Artifact(folder, digest(files))
 
 
@@ -62,7 +76,9 @@ class Store:
     def find(self, stage: str, key: str) -> Artifact | None:
         """The key's newest output. Raises `DamagedError` if that is not whole."""
         outputs = self._outputs(stage, key)
-        return open_artifact(outputs[-1]) if outputs else None
+        if not outputs or read_manifest(outputs[-1]).get("redacted"):  # no longer what its key stands for
+            return None
+        return open_artifact(outputs[-1])
 
     def locked(self, stage: str, key: str) -> AbstractContextManager[None]:
         return holding(
@@ -122,6 +138,7 @@ class Store:
 def _was(folder: Path, files: dict[str, str]) -> bool:
     """Whether the folder held these files: by its manifest or, if that is lost, by what is left of them."""
     try:
-        return bool(read_manifest(folder)["files"] == files)
+        manifest = read_manifest(folder)
+        return bool(manifest["files"] == files and not manifest.get("redacted"))
     except DamagedError:
         return all(file_digest(folder / name) == files[name] for name in files if (folder / name).is_file())

@@ -13,7 +13,7 @@ from oczy.errors import PassingError
 from oczy.store.files import DamagedError, read_document, write_document
 
 _FORMAT = 1
-_BIG_BYTES = 16 << 20
+_BIG_BYTES = 1 << 20
 _CLOCK_TICK_NS = 50_000_000
 
 

@@ -12,6 +12,7 @@ from oczy.store.artifacts import read_manifest, stored_folders
 from oczy.store.files import DamagedError
 from oczy.store.locks import holding_if_free, lock_file, records_lock
 from oczy.store.runs import Run, alive_lock, list_runs, record_file
+from oczy.store.sharing import LIST, shard_files, shards_of
 
 _SCRATCH = re.compile(r"(?P<lock>\w+-[0-9a-f]{24})(\..+)?")
 _HALF_WRITTEN = f".*.{'[0-9a-f]' * 8}.tmp*"
@@ -48,6 +49,18 @@ def collect(home: Path, *, keep_last: int | None, dry_run: bool) -> list[Garbage
     return found
 
 
+def remove_leftovers(home: Path, shards: Path) -> None:
+    """Call it under `records_lock`. Removes the calls, text and vectors that stopped runs left behind."""
+    for path in (home / "tmp").glob("*"):
+        if name := _SCRATCH.fullmatch(path.name):
+            with holding_if_free(home, name["lock"]) as free:
+                if free:
+                    _remove(path, home)
+    for folder in (shards, home / "reports"):
+        for path in folder.glob(_HALF_WRITTEN):
+            path.unlink()
+
+
 def expired(runs: Sequence[Run], keep_last: int | None) -> list[Run]:
     """Of each schedule, the runs before its last `keep_last` good ones. A bad night displaces no good one."""
     if keep_last is None:
@@ -55,7 +68,7 @@ def expired(runs: Sequence[Run], keep_last: int | None) -> list[Run]:
     newer_good: dict[str, int] = defaultdict(int)
     old = []
     for run in reversed(runs):
-        if run.scheduled and run.status != "running" and not run.invalidations:
+        if run.scheduled and run.status != "running" and all(each.erasure for each in run.invalidations):
             schedule = "" if run.name == run.id else run.name
             if newer_good[schedule] >= keep_last:
                 old.append(run)
@@ -71,12 +84,13 @@ def _candidates(
     kept = {run.id: run for run in runs if run.id not in old_ids}
     for run in old:
         yield record_file(home, run), f"expired run of '{run.name}'", None
-    needed = {home / record.artifact for run in kept.values() for record in run.stages}
+    needed = {home / record.artifact for run in kept.values() for record in run.records}
     for folder in stored_folders(home):
         if folder not in needed:
             with suppress(DamagedError):
                 read_manifest(folder)  # refuses a newer format
             yield folder, "no run uses it", f"{folder.parent.parent.name}-{folder.parent.name}"
+    yield from ((path, "no run uses it", None) for path in _unused_shards(home, list(kept.values())))
     for path in sorted((home / "tmp").glob("*")):
         if name := _SCRATCH.fullmatch(path.name):
             yield path, "left by a stopped run", name["lock"]
@@ -92,6 +106,23 @@ def _candidates(
     if not any(run.status == "running" for run in runs):
         for path in sorted((home / "models").glob(f"*{'[0-9a-f]' * 64}.gguf*")):
             yield path, "a copy of the model for Dask workers", None
+
+
+def _unused_shards(home: Path, runs: Sequence[Run]) -> Iterator[Path]:
+    """A dataset keeps them all while a run on it is under way, or its last one stopped within `encode`."""
+    for folder in sorted((home / "datasets").glob("*/shards")):
+        own = [run for run in runs if run.dataset == folder.parent.name]
+        if any(run.status == "running" for run in own) or (own and not own[-1].stages):
+            continue
+        try:
+            needed = {
+                shard for run in own for record in run.stages for shard in shards_of(home / record.artifact)
+            }
+        except DamagedError:
+            continue
+        if all((home / record.artifact / LIST).exists() for run in own if (record := run.record("encode"))):
+            yield from (shard for shard in shard_files(folder) if shard not in needed)
+        yield from sorted(folder.glob(_HALF_WRITTEN))
 
 
 def _refuse(error: DamagedError) -> NoReturn:

@@ -43,18 +43,31 @@ class StageRecord(BaseModel):
 class Invalidation(BaseModel):
     at: datetime
     why: str
+    erasure: bool = False  # made by `forget`
 
 
 class Run(BaseModel):
     id: str
     name: str
     created_at: datetime
-    status: Literal["running", "completed", "failed", "killed"] = "running"  # `killed` is never stored
+    status: Literal["running", "completed", "failed", "killed"] = "running"
     error: str | None = None
     scheduled: bool = False
     invalidations: list[Invalidation] = []
     settings: dict[str, Any]
     stages: list[StageRecord] = []
+    borrowed: StageRecord | None = None  # the critic of another run, with which this one scores
+    unread_turns: int = 0  # that --max-hours left for a later run
+
+    @property
+    def records(self) -> list[StageRecord]:
+        """Of every artifact that it needs."""
+        return [*self.stages, *filter(None, [self.borrowed])]
+
+    @property
+    def dataset(self) -> str | None:
+        name: str | None = self.settings.get("logs", {}).get("dataset")
+        return name
 
     @property
     def invalidated_why(self) -> str | None:
@@ -66,7 +79,8 @@ class Run(BaseModel):
 
     def report(self) -> dict[str, Any]:
         """What `oczy run --json` prints and the flow returns."""
-        return {"run": self.name, "stages": [record.report() for record in self.stages]}
+        unread = {"unread_turns": self.unread_turns} if self.unread_turns else {}
+        return {"run": self.name, "stages": [record.report() for record in self.stages]} | unread
 
     def record(self, stage: str) -> StageRecord | None:
         return next((record for record in self.stages if record.stage == stage), None)

@@ -1,5 +1,7 @@
 """The stored tables: which stage writes each, and its columns with their DuckDB types."""
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -7,10 +9,30 @@ class Table(NamedTuple):
     name: str
     stage: str
     columns: dict[str, str]
+    on_logs: "OnLogs | None" = None  # if a run on logs stores it otherwise
 
     @property
     def file(self) -> str:
         return f"{self.name}.parquet"
+
+    @property
+    def stages(self) -> set[str]:
+        return {self.stage, self.on_logs.listing.stage} if self.on_logs else {self.stage}
+
+    @property
+    def view_columns(self) -> dict[str, str]:
+        return self.columns | (self.on_logs.more_columns if self.on_logs else {})
+
+    def folder_in(self, artifacts: Mapping[str, Path]) -> Path | None:
+        return next((artifacts[stage] for stage in self.stages if stage in artifacts), None)
+
+
+class OnLogs(NamedTuple):
+    """The artifact holds a listing, whose `reading` and `shard` lead to the rest of each row."""
+
+    listing: Table
+    select: str  # the table's columns, from `listed` and `shard`
+    more_columns: dict[str, str]
 
 
 def _of(kind: str, names: str) -> dict[str, str]:
@@ -29,11 +51,57 @@ STRIP_FLAGS = _of("BOOLEAN", "label_lost meaning_turned still_fires")
 _ARM = _of("VARCHAR", "modulator condition unfit_reason") | _of("BOOLEAN", "reads_outcome")
 _ESTIMATE = _of("DOUBLE", "value ci_low ci_high") | _of("BIGINT", "n n_groups") | _of("VARCHAR", "reason")
 
-TRACES = Table("traces", "rollout", _TURN | {"logprobs": "DOUBLE[]"} | _of("FLOAT[]", "hidden reply_hidden"))
+SHARD = Table(
+    "shard",
+    "encode",
+    _of("VARCHAR", "reading group_id request answer reply stripped_reply")
+    | {"history_turns": "BIGINT", "text_cut": "BOOLEAN"}
+    | _of("FLOAT[]", "hidden reply_hidden stripped_hidden"),  # stripped_*: NULL if stripping changes nothing
+)
+LOG_TURNS = Table(
+    "log_turns",
+    "encode",
+    _of("VARCHAR", "turn_id group_id")
+    | {"position": "BIGINT"}
+    | _of("VARCHAR", "outcome label_source extra reading shard"),
+)
+LOG_REPLIES = Table(
+    "log_replies", "strip", _of("VARCHAR", "turn_id") | STRIP_FLAGS | _of("VARCHAR", "reading shard")
+)
+
+TRACES = Table(
+    "traces",
+    "rollout",
+    _TURN | {"logprobs": "DOUBLE[]"} | _of("FLOAT[]", "hidden reply_hidden"),
+    OnLogs(
+        LOG_TURNS,
+        "turn_id, position, listed.group_id, 'log' AS kind, request, answer, reply, outcome, label_source, "
+        "history_turns > 0 AS has_history, hidden, reply_hidden, text_cut, extra::JSON AS extra",
+        {"text_cut": "BOOLEAN", "extra": "JSON"},
+    ),
+)
 STRIPPED_REPLIES = Table(
     "stripped_replies",
     "strip",
     _of("VARCHAR", "turn_id reply") | STRIP_FLAGS | _of("FLOAT[]", "reply_hidden"),
+    OnLogs(
+        LOG_REPLIES,
+        f"turn_id, coalesce(stripped_reply, reply) AS reply, {', '.join(STRIP_FLAGS)}, "
+        "coalesce(stripped_hidden, reply_hidden) AS reply_hidden",
+        {},
+    ),
+)
+EXCHANGES = Table(
+    "exchanges",
+    "strip",
+    _of("VARCHAR", "group_id reply") | {"corrected": "BOOLEAN", "reply_hidden": "FLOAT[]"},
+)
+SCORES = Table(
+    "scores",
+    "score",
+    _of("VARCHAR", "turn_id group_id")
+    | _of("DOUBLE", "p_corrected p_correction")
+    | {"has_marker": "BOOLEAN", "unfit_reason": "VARCHAR"},
 )
 PREDICTIONS = Table(
     "predictions",
@@ -62,4 +130,5 @@ TABLES = (
     METRICS,
     METRIC_SLICES,
     VERDICTS,
+    SCORES,
 )

@@ -32,7 +32,7 @@ def verify(home: Path) -> Findings:
             if folder.exists():  # or else `gc` has just removed it
                 found[str(error)] = []
     for run in runs:
-        for record in run.stages:
+        for record in run.records:
             try:
                 record.open(home, reread)
             except DamagedError as error:

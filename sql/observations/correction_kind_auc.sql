@@ -12,4 +12,4 @@ select
     unfit_reason
 from predictions
 join traces using (turn_id)
-where critic = 'hidden'
+where critic = 'hidden' and kind != 'log'

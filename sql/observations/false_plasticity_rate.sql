@@ -1,4 +1,4 @@
--- One row per turn of the oracle arm and modulator. The share of accepted turns that it would learn from.
+-- One row per modulator and turn of the oracle arm or of a log. The share of accepted turns that it would learn from.
 select
     'false_plasticity_rate' as metric,
     modulator as subject,
@@ -9,4 +9,4 @@ select
     (plasticity > 0.5)::double as x,
     unfit_reason
 from modulator_signals
-join (select turn_id, outcome from replay_turns) using (turn_id)
+join sampled_turns using (turn_id)

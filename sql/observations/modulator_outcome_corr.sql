@@ -1,4 +1,4 @@
--- One row per turn of the oracle arm and modulator. How its signal goes with being corrected.
+-- One row per modulator and turn of the oracle arm or of a log. How its signal goes with being corrected.
 select
     'modulator_outcome_corr' as metric,
     modulator as subject,
@@ -10,4 +10,4 @@ select
     (outcome = 'corrected')::double as y,
     unfit_reason
 from modulator_signals
-join (select turn_id, outcome from replay_turns) using (turn_id)
+join sampled_turns using (turn_id)

@@ -1,4 +1,4 @@
--- One row per turn of the oracle arm and modulator. How well its signal ranks corrections first.
+-- One row per modulator and turn of the oracle arm or of a log. How well its signal ranks corrections first.
 select
     'reply_auc' as metric,
     modulator as subject,
@@ -11,4 +11,4 @@ select
     ['seed'] as only_slices,
     unfit_reason
 from modulator_signals
-join (select turn_id, outcome from replay_turns) using (turn_id)
+join sampled_turns using (turn_id)

@@ -1,0 +1,54 @@
+"""A dataset as one run sees it. Imports that come later do not change it."""
+
+import hashlib
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from oczy.errors import OczyError
+from oczy.logs.dataset import LogTurn, dataset_folder, open_dataset
+from oczy.seeding import rng
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    home: Path
+    name: str
+    turns: list[LogTurn]  # by conversation, then position
+    left_out: frozenset[str] = (
+        frozenset()
+    )  # turns that there was no time to read; they still serve as history
+
+    @property
+    def shards(self) -> Path:
+        return dataset_folder(self.home, self.name) / "shards"
+
+    @property
+    def size(self) -> int:
+        return len(self.turns) - len(self.left_out)
+
+    @cached_property
+    def digest(self) -> str:
+        total = hashlib.sha256()
+        for turn in self.turns:
+            total.update(json.dumps([turn, turn.turn_id in self.left_out]).encode())
+        return total.hexdigest()
+
+    def without(self, turn_ids: Collection[str]) -> "Snapshot":
+        return replace(self, left_out=self.left_out | set(turn_ids))
+
+
+def take_snapshot(home: Path, name: str, limit: int | None) -> Snapshot:
+    with open_dataset(home, name) as dataset:
+        turns = list(dataset.turns())
+    if not turns:
+        raise OczyError(f"dataset '{name}' holds no turn; `oczy import` adds some")
+    if limit is not None:
+        shuffled = sorted(
+            {turn.conversation_id for turn in turns}, key=lambda each: rng("limit", each).random()
+        )
+        kept = set(shuffled[:limit])
+        turns = [turn for turn in turns if turn.conversation_id in kept]
+    return Snapshot(home, name, turns)
