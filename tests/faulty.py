@@ -13,10 +13,10 @@ from importlib import import_module
 from pathlib import Path
 
 from oczy.cli import main
-from oczy.graph import stages_through
+from oczy.graph import LOG_STAGES, STAGES
 from oczy.model.batching import Batcher
 
-stage, event = stages_through(sys.argv.pop(1))[-1], sys.argv.pop(1)
+stage, event = {each.name: each for each in (*LOG_STAGES, *STAGES)}[sys.argv.pop(1)], sys.argv.pop(1)
 module = import_module(stage.module)
 real_build, real_run = module.build, Batcher.run
 chunks_in_stage = []
@@ -45,7 +45,9 @@ def build(*arguments):
     if not stage.uses_model:
         signal_soon()
     else:
-        chunks_in_stage.extend(["signal"] + ["pass"] * (0 if stage.name == "strip" else 2))  # strip has one
+        chunks_in_stage.extend(
+            ["signal"] + ["pass"] * (1 if stage.name == "strip" else 2)
+        )  # strip has only two or three
     real_build(*arguments)
     time.sleep(60)  # a stage that is quicker than the signal still ends by it
 

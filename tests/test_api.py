@@ -21,7 +21,7 @@ def test_run_takes_settings_as_values_and_returns_its_own_views(home, small_mode
 
 def test_views_and_queries_come_as_polars_frames(home, monkeypatch):
     monkeypatch.setenv("OCZY_HOME", str(home))
-    assert all(isinstance(frame := api.view(name), pl.DataFrame) and frame.height for name in VIEWS)
+    assert all(isinstance(frame := api.view(name), pl.DataFrame) and frame.width for name in VIEWS)
     assert api.view("traces")["hidden"].list.len().unique().to_list() == [576]
     assert {"run", "run_1"} < set(api.sql("from traces join predictions using (turn_id)").columns)
     sql = "select subject, value from metrics where metric = 'uptake' order by all"

@@ -9,7 +9,7 @@ import pytest
 from support import built, oczy, statuses
 
 from oczy.configure import DEFAULTS
-from oczy.graph import STAGES
+from oczy.graph import LOG_STAGES, STAGES
 from oczy.resources import PACKAGE
 from oczy.settings import UNKEYED
 
@@ -167,6 +167,6 @@ def test_edited_code_rebuilds_from_cached_calls_and_stops_where_the_output_is_th
 
 
 def test_every_setting_enters_a_key_or_is_declared_not_to():
-    keyed = {name for stage in STAGES for name in stage.settings}
+    keyed = {name for stage in (*STAGES, *LOG_STAGES) for name in stage.settings}
     assert [name for name in DEFAULTS if name.partition(".")[0] not in keyed and name not in UNKEYED] == []
     assert set(DEFAULTS) >= UNKEYED

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from browser import chromium
+from logs_support import chats, write_logs
 from ruamel.yaml import YAML
 from servers import running
 from support import contents, oczy, wait_for
@@ -13,6 +14,7 @@ from support import contents, oczy, wait_for
 from oczy.graph import STAGES
 from oczy.orchestration import NO_TELEMETRY
 from oczy.resources import PACKAGE
+from oczy.results.views import query
 from oczy.store.runs import find_run, list_runs
 
 CHECKOUT = PACKAGE.parent
@@ -49,7 +51,7 @@ def test_the_file_holds_no_absolute_path_and_turns_telemetry_off():
 
 
 def test_every_stage_is_deployed_with_plain_parameters_and_only_the_night_has_a_schedule(deployed):
-    assert set(deployed.deployments) == {"nightly", "pipeline", *NAMES}
+    assert set(deployed.deployments) == {"nightly", "pipeline", "encode", "score", *NAMES}
     assert len({each["flow_id"] for each in deployed.deployments.values()}) == len(deployed.deployments)
     for name, deployment in deployed.deployments.items():
         assert deployment["global_concurrency_limit"]["limit"] == 1
@@ -95,6 +97,26 @@ def test_a_stages_flow_builds_that_stage_and_shows_its_progress(deployed, server
     assert not find_run(deployed.home, "narrow").scheduled
     logs = server.post("logs/filter", logs={"flow_run_id": {"any_": [flow_run]}})
     assert "Building critic: critic.hidden_units: 16 -> 4" in [log["message"] for log in logs]
+
+
+def test_a_night_imports_what_was_dropped_and_reads_only_the_new_turns(deployed, server, tmp_path):
+    def night():
+        flow_run = deployed.start(
+            "nightly", from_run="first", logs="inbox", watch=str(tmp_path), name="watch"
+        )
+        assert server.ended(flow_run)["state_name"] == "Completed"
+
+    night()  # with nothing there yet
+    for day in (1, 2):
+        turns = [
+            turn | {"conversation_id": f"{day}-{turn['conversation_id']}"} for turn in chats(3, seed=day)
+        ]
+        write_logs(tmp_path / f"{day}.jsonl", turns)
+        (tmp_path / f"broken-{day}.json").write_text("{" * day)
+        night()
+        assert sum(record.model_calls for record in find_run(deployed.home, "watch").stages) == len(turns)
+        sql = "select count(p_corrected), count(distinct p_correction) > 1 from scores"
+        assert query(deployed.home, sql, "watch").rows == [(day * len(turns), True)]
 
 
 def test_of_two_nights_at_once_one_is_cancelled(deployed, server):

@@ -18,7 +18,7 @@ def test_a_withdrawn_run_stays_whole_and_is_marked_everywhere(fake_copy):
     assert contents(home, "base") == before
 
     with duckdb.connect(home / "oczy.duckdb", read_only=True) as connection:
-        for view in VIEWS:
+        for view in set(VIEWS) - {"scores"}:  # which only logs have
             sql = f"select distinct run, invalidated, invalidated_why from {view} order by run"
             marks = [("base", True, WHY), ("wide", False, None)]
             assert connection.execute(sql).fetchall() == query(home, sql).rows == marks

@@ -17,7 +17,11 @@ from oczy.store.schemas import TABLES
 
 @pytest.fixture(scope="module")
 def tables(fake_run):
-    return {table.name: pl.read_parquet(fake_run[table.stage] / table.file) for table in TABLES}
+    return {
+        table.name: pl.read_parquet(fake_run[table.stage] / table.file)
+        for table in TABLES
+        if table.stage in fake_run
+    }
 
 
 def test_a_higher_limit_keeps_the_same_groups(fake_run, tmp_path):
