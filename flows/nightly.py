@@ -26,4 +26,4 @@ def nightly(
     With `logs`, it imports the new files of the folder `watch` into that dataset, and scores the dataset.
     """
     chosen = (model, curriculum, config, tuple(overrides or ()), name, from_run, limit)
-    return run_night(Request(None, *chosen, False, logs, max_hours, critic_run), watch)
+    return run_night(Request(None, *chosen, logs=logs, max_hours=max_hours, critic_run=critic_run), watch)

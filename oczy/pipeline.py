@@ -86,6 +86,7 @@ class Pipeline:
     def recording(self) -> Iterator[None]:
         try:
             with recording(self.home, self.run):
+                self.sources.drop_forgotten()
                 yield
         finally:
             publish(self.home)
@@ -113,10 +114,8 @@ class Pipeline:
             try:  # another run may have built it while this one waited
                 return self._claim(stage, parts, started) or self._build(stage, parts, started, remote)
             except OutOfTime as stop:
-                self.sources.logs, self.run.unread_turns = (
-                    self.sources.logs.without(stop.unread),
-                    len(stop.unread),
-                )
+                self.sources.logs = self.sources.logs.without(stop.unread)
+                self.run.unread_turns = len(stop.unread)
         notice(f"--max-hours: {self.run.unread_turns} turns are left for the next run; going on without them")
         self._forced.discard(stage.name)
         return self.resolve(stage, remote, started)

@@ -51,6 +51,11 @@ class Sources:
         assert self._settings.logs.dataset is not None
         return take_snapshot(self._home, self._settings.logs.dataset, self._settings.limit)
 
+    def drop_forgotten(self) -> None:
+        """`forget` waits for no run that is not on record yet, so one that now is must look again."""
+        if "logs" in vars(self) and self.logs.outlived():
+            del self.logs
+
     @cached_property
     def lent_critic(self) -> StageRecord:
         """Of the run that `logs.critic` names, once it is sure that its vectors were this model's."""

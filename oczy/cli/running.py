@@ -111,7 +111,8 @@ def schedule(
     """
     timetable = read_timetable(cron, timezone)
     chosen = (model, curriculum, config, tuple(overrides or ()), name, from_run, limit)
-    pipeline = Pipeline(Request(None, *chosen, False, logs, max_hours, critic_run), default_home())
+    request = Request(None, *chosen, logs=logs, max_hours=max_hours, critic_run=critic_run)
+    pipeline = Pipeline(request, default_home())
     folder = watched_folder(pipeline.home, pipeline.settings.logs.dataset, watch)
     pipeline.check_inputs(logs_may_come=True)
     from oczy.orchestration.schedule import serve_schedule

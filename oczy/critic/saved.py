@@ -13,7 +13,7 @@ from oczy.critic.scorers import Network, TextModel
 from oczy.store.files import read_document, write_document
 
 FORMAT = 1
-_ARRAYS, _DOCUMENT = "critic.safetensors", "critic.json"
+FILES = _ARRAYS, _DOCUMENT = "critic.safetensors", "critic.json"
 
 
 def save_critic(critic: Critic, folder: Path) -> None:

@@ -109,6 +109,9 @@ class Dataset:
         """`of` is an SQL table expression with the columns of `turns`."""
         return Counts(*self.db.execute(_COUNTS + of).fetchone())
 
+    def erasures(self) -> int:
+        return int(self.db.execute("SELECT count(*) FROM forgotten").fetchone()[0])
+
     def has_forgotten(self, conversation_id: str) -> bool:
         found = self.db.execute("SELECT 1 FROM forgotten WHERE digest = ?", [digest(conversation_id)])
         return found.fetchone() is not None

@@ -17,6 +17,7 @@ class Snapshot:
     home: Path
     name: str
     turns: list[LogTurn]  # by conversation, then position
+    erasures: int  # how many conversations had been forgotten
     left_out: frozenset[str] = (
         frozenset()
     )  # turns that there was no time to read; they still serve as history
@@ -36,13 +37,18 @@ class Snapshot:
             total.update(json.dumps([turn, turn.turn_id in self.left_out]).encode())
         return total.hexdigest()
 
+    def outlived(self) -> bool:
+        """Whether it may hold a conversation that has since been forgotten."""
+        with open_dataset(self.home, self.name) as dataset:
+            return dataset.erasures() != self.erasures
+
     def without(self, turn_ids: Collection[str]) -> "Snapshot":
         return replace(self, left_out=self.left_out | set(turn_ids))
 
 
 def take_snapshot(home: Path, name: str, limit: int | None) -> Snapshot:
     with open_dataset(home, name) as dataset:
-        turns = list(dataset.turns())
+        erasures, turns = dataset.erasures(), list(dataset.turns())
     if not turns:
         raise OczyError(f"dataset '{name}' holds no turn; `oczy import` adds some")
     if limit is not None:
@@ -51,4 +57,4 @@ def take_snapshot(home: Path, name: str, limit: int | None) -> Snapshot:
         )
         kept = set(shuffled[:limit])
         turns = [turn for turn in turns if turn.conversation_id in kept]
-    return Snapshot(home, name, turns)
+    return Snapshot(home, name, turns, erasures)

@@ -2,15 +2,18 @@ import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 
 import polars as pl
 import pytest
 from logs_support import chats, fake_logs_home, imported
-from support import oczy, record_fake_run
+from support import FakeModel, oczy, record_fake_run
 
 import oczy as api
+from oczy.configure import Request
 from oczy.errors import OczyError
 from oczy.logs import forget as erasing
+from oczy.pipeline import Pipeline
 from oczy.results.views import VIEWS
 from oczy.store.runs import find_run, new_run, recording
 
@@ -95,16 +98,27 @@ def test_no_text_or_vector_stays_the_runs_are_marked_and_the_rest_is_whole(used,
     assert holding_the_secret(home) == set()
 
 
-@pytest.mark.parametrize("step", ["write_shard", "reseal", "_follow", "remove_leftovers"])
+@pytest.mark.parametrize(
+    "step", ["redaction.write_shard", "redaction.reseal", "forget._follow", "forget.remove_leftovers"]
+)
 def test_the_same_command_finishes_an_interrupted_erasure(used, home, monkeypatch, step):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(erasing, step, interrupt)
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(f"oczy.logs.{step}", interrupt)
         erasing.forget(home, "chats", GONE)
     erasing.forget(home, "chats", GONE)
     assert_erased(used, home)
+
+
+def test_a_run_that_read_the_dataset_before_the_erasure_and_starts_after_it_stores_none_of_it(home):
+    pipeline = Pipeline(Request("encode", from_run="logs", overrides=("model.layers=2",)), home)
+    pipeline.check_inputs()
+    erasing.forget(home, "chats", GONE)
+    with patch("oczy.model.local.LocalModel", lambda *_: FakeModel()), pipeline.recording():
+        assert pipeline.resolve(pipeline.stages[0]).model_calls == len(chats()) - 3
+    assert holding_the_secret(home) == set()
 
 
 def test_an_unknown_conversation_or_a_running_run_erases_nothing(home):

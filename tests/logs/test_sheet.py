@@ -2,8 +2,6 @@
 
 import csv
 import json
-import sys
-from types import SimpleNamespace
 
 import pytest
 from log_files import row, table
@@ -117,7 +115,6 @@ def test_the_commands(logs, monkeypatch):
 
     monkeypatch.setenv("OCZY_HOME", str(logs.home))
     monkeypatch.chdir(logs.folder)
-    monkeypatch.setitem(sys.modules, "oczy.logs.scoring", SimpleNamespace(latest_scores=lambda *_: {}))
     path = logs.write("q,answer,outcome\na,b,\nc,d,\x1b[2J\n", "\x1b[31m.csv")
     done = oczy("import", path, "--name", "d", "--column", "request=q")
     assert "\\x1b[31m.csv: line 3: '\\x1b[2J'" in done.stdout
