@@ -15,7 +15,7 @@ from ruamel.yaml.error import YAMLError
 from oczy.agent.modulators import MODULATORS
 from oczy.errors import OczyError, cause, suggest
 from oczy.settings import Settings
-from oczy.store.runs import Run, find_run
+from oczy.store.runs import Run, find_lender, find_run
 from oczy.textfile import read_json, read_text
 
 
@@ -128,7 +128,7 @@ def _assignments(
         for name, value in flatten(find_run(home, request.from_run, runs).settings).items():
             yield f"--from {request.from_run}", here, name, value
     if request.critic_run is not None:
-        for name, value in flatten(find_run(home, request.critic_run, runs).settings).items():
+        for name, value in flatten(find_lender(home, request.critic_run, runs).settings).items():
             if name.startswith(("model.", "markers", "logs.history_tokens", "logs.message_tokens")):
                 yield f"run {request.critic_run}", here, name, value
         yield "--run", here, "logs.critic", request.critic_run

@@ -14,7 +14,7 @@ from oczy.model.source import resolve_model
 from oczy.settings import Settings
 from oczy.store.artifacts import read_manifest
 from oczy.store.digests import file_digest
-from oczy.store.runs import Run, StageRecord, find_run
+from oczy.store.runs import Run, StageRecord, find_lender
 
 if TYPE_CHECKING:
     from oczy.model.local import LocalModel, Remote
@@ -25,7 +25,7 @@ _SHAPES_VECTORS = ("layers", "reply_layers", "pooling", "chat_template")
 class Sources:
     def __init__(self, settings: Settings, home: Path, runs: Sequence[Run]) -> None:
         self._settings, self._home = settings, home
-        self.lender = find_run(home, settings.logs.critic, runs) if settings.logs.critic else None
+        self.lender = find_lender(home, settings.logs.critic, runs) if settings.logs.critic else None
 
     @cached_property
     def lessons(self) -> Curriculum:

@@ -1,6 +1,6 @@
 -- One row per scored reply of a log and judge of it: over all replies, and again if it has no marker.
 with judged as (
-    select turn_id, has_marker, 'reader' as subject, p_correction as score, unfit_reason from scores
+    select turn_id, has_marker, 'reader' as subject, p_correction as score, reader_unfit_reason as unfit_reason from scores
     union all
     select turn_id, has_marker, 'keywords', has_marker::double, null from scores
 )

@@ -1,6 +1,7 @@
 """Commands that apply a critic to logs, or take a conversation back out."""
 
 import json
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -9,8 +10,17 @@ from typer import Argument, Option, Typer
 from oczy.cli.options import AsJson, MaxHours, Model, Overrides
 from oczy.configure import Request
 from oczy.logs.pairs import preference_pairs
-from oczy.logs.scoring import FORMATS, Scored, check_destination, scored_turns, write_json_lines, write_scores
+from oczy.logs.scoring import (
+    FORMATS,
+    Scored,
+    check_destination,
+    scored_turns,
+    why_reader_is_unfit,
+    write_json_lines,
+    write_scores,
+)
 from oczy.pipeline import Pipeline
+from oczy.progress import notice
 from oczy.results.formats import print_table
 from oczy.results.summary import print_score_metrics, stored_metrics
 from oczy.store.files import replacing
@@ -63,6 +73,11 @@ def score(
     run = pipeline.execute()
     scored = scored_turns(pipeline.home, run, pipeline.sources.logs.turns)
     metrics = stored_metrics(run, pipeline.home)
+    if unfit := why_reader_is_unfit(pipeline.home, run):
+        notice(
+            f"The reply reader of run '{critic_run}' is not trained ({unfit}), so p_correction is one constant"
+        )
+        top, threshold = 0, math.inf  # it finds nothing, and only labels make pairs
     written = []
     if out:
         write_scores(out, scored)

@@ -155,5 +155,5 @@ def _print_plan(run: str | None, steps: list[Step], as_json: bool, cost: "Estima
             print(
                 f"\n{cost.model_calls} of {cost.turns} turns are not read yet, "
                 f"{cost.labelled_calls} of them labelled. They take one model call each, "
-                f"and about {decimal(cost.disk_bytes)} of disk in all."
+                f"and about {decimal(cost.disk_bytes)} of disk for their vectors."
             )

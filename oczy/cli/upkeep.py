@@ -25,7 +25,7 @@ def invalidate(
     run, standing = withdraw(default_home(), name, why)
     print(f"Withdrew {run.name} ({run.id}): {run.invalidated_why}")
     if standing:
-        print("These runs have the same result and still stand:", *(each.id for each in standing))
+        print("These runs share its result or its critic, and still stand:", *(each.id for each in standing))
 
 
 @commands.command()
@@ -41,6 +41,8 @@ def verify() -> None:
             more = [f"{len(runs) - _RUNS_NAMED} more"] if len(runs) > _RUNS_NAMED else []
             names = ", ".join([run.name for run in runs[-_RUNS_NAMED:]] + more)
             print(f"    needed by {names}; `oczy run --from {runs[-1].id}` builds it again")
+    if any(runs for _, runs in findings.damage):
+        print("If code or data has changed since, only the new run is whole; delete the old from runs/.")
     print(f"{home}: {findings.artifacts} artifacts, {findings.runs} runs, {len(findings.damage)} damaged")
     if findings.damage:
         raise Exit(1)

@@ -12,6 +12,7 @@ from oczy.critic.folds import Floats, count_folds
 from oczy.critic.scorers import CORRECTION, SCOPE, VALUE, Network, TextModel
 
 READER, REPLY_TEXT, PORTABLE = "reader", "reply_text", "portable"
+_ODDS_STEP = 0.04  # a hundredth of probability, at even odds
 ANSWER_TIME = (*NETWORKS, "text")
 
 
@@ -54,17 +55,20 @@ class Fold:
     critic: Critic
     index: int
 
-    def predict(self, name: str, turns: Sequence[Answered]) -> dict[str, Floats]:
-        """Answer-time predictions, by their column in the `predictions` table."""
+    def predict(self, name: str, turns: Sequence[Answered], *, fine: bool = False) -> dict[str, Floats]:
+        """Answer-time predictions, by their column in the `predictions` table.
+
+        With `fine`, the log-odds are rounded and not the probability, which keeps rare corrections in order.
+        """
         if self.critic.unfit_reason:
             return {"p_corrected": np.full(len(turns), self.critic.base_rate)}
         if name == "text":
             model = self.critic.texts[name]
             return self._at_base_rate(
-                np.array([model.logits(self.index, answer_terms(t)) for t in turns]), model
+                np.array([model.logits(self.index, answer_terms(t)) for t in turns]), model, fine
             )
         heads = self._heads(name, stack_blocks(name, turns), turns)
-        columns = self._at_base_rate(heads[..., CORRECTION], self.critic.networks[name])
+        columns = self._at_base_rate(heads[..., CORRECTION], self.critic.networks[name], fine)
         if name == "hidden":
             columns |= {
                 "value": heads[..., VALUE].mean(axis=1),
@@ -123,10 +127,15 @@ class Fold:
         slope, offset = model.calibration[self.index]
         return np.asarray(slope * logits.astype(np.float64) + offset)
 
-    def _at_base_rate(self, logits: Floats, model: Network | TextModel) -> dict[str, Floats]:
+    def _at_base_rate(self, logits: Floats, model: Network | TextModel, fine: bool) -> dict[str, Floats]:
         # Pooled, all folds get the same prior. A fold's own base rate would lean against its held-out groups;
         # a shared one cannot reorder any two turns.
         odds = self._odds(logits, model) + logit(self.critic.base_rate)
         # What is left of that lean is tiny, but it would break every tie of a weak baseline the wrong way.
-        rounded = expit(odds.mean(axis=1)).round(2).clip(0.001, 0.999)
+        mean = odds.mean(axis=1)
+        rounded = (
+            expit(_ODDS_STEP * (mean / _ODDS_STEP).round())
+            if fine
+            else expit(mean).round(2).clip(0.001, 0.999)
+        )
         return {"p_corrected": rounded, "uncertainty": expit(odds).std(axis=1)}

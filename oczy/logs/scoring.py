@@ -42,10 +42,14 @@ def latest_scores(home: Path, dataset: str, run: str | None) -> dict[str, float]
         scoring = [named]
     for each in reversed(scoring):
         if rows := _stored(
-            home, each, "turn_id, coalesce(p_correction, p_corrected)", "unfit_reason IS NULL"
+            home, each, "turn_id, coalesce(p_correction, p_corrected)", "reader_unfit_reason IS NULL"
         ):
             return dict(rows)
     return {}
+
+
+def why_reader_is_unfit(home: Path, run: Run) -> str | None:
+    return next((reason for (reason,) in _stored(home, run, "DISTINCT reader_unfit_reason")), None)
 
 
 def _stored(home: Path, run: Run, columns: str, condition: str = "true") -> list[tuple[Any, ...]]:
@@ -94,14 +98,18 @@ def _table(scored: Sequence[Scored]) -> Result:
     return Result([*ours, *(f"imported_{name}" if name in ours else name for name in theirs)], rows)
 
 
+def _has_object(value: Any) -> bool:
+    return isinstance(value, dict) or (isinstance(value, list) and any(map(_has_object, value)))
+
+
 def _write_parquet(path: Path, table: Result) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     def column(values: Sequence[Any]) -> pa.Array:
-        """Values of mixed types, and objects, are written as JSON text."""
+        """Values of mixed types, and those with an object in them, are written as JSON text."""
         try:
-            if not any(isinstance(value, dict) for value in values):
+            if not any(map(_has_object, values)):
                 return pa.array(values, pa.string() if all(value is None for value in values) else None)
         except (pa.ArrowException, OverflowError):
             pass

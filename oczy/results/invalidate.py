@@ -12,7 +12,7 @@ from oczy.store.runs import Invalidation, Run, find_run, list_runs, save_run
 
 
 def invalidate(home: Path, name: str, why: str) -> tuple[Run, list[Run]]:
-    """Returns the run, and the others that have the same result and still stand."""
+    """Returns the run, and the others that still stand with the same result, or with scores from its critic."""
     if not (why.strip() and "".join(why.split()).isprintable()):
         raise OczyError(f"--why: {why!r} is blank or holds control characters")
     run_id = find_run(home, name).id
@@ -31,4 +31,6 @@ def invalidate(home: Path, name: str, why: str) -> tuple[Run, list[Run]]:
                 write_report(home, each.id)
             except DamagedError:  # no page is better than an unmarked one
                 page_file(home, each).unlink()
-    return run, [other for other in twins if not other.invalidations]
+    critic = run.folder(home, "critic")
+    borrowers = [other for other in runs if other.borrowed and home / other.borrowed.artifact == critic]
+    return run, [other for other in twins + borrowers if not other.invalidations]

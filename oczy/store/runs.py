@@ -94,7 +94,7 @@ class Run(BaseModel):
         try:
             return {each.stage: each.open(home).folder for each in self.stages if each.stage in stages}
         except DamagedError as error:
-            raise DamagedError(f"{error}; `oczy run --from {self.id}` builds it again") from error
+            raise DamagedError(f"{error}; `oczy run --from {self.id}` builds it anew") from error
 
     def same_result(self, other: "Run") -> bool:
         ours, theirs = self.record("metrics"), other.record("metrics")
@@ -198,6 +198,13 @@ def name_holders(runs: Sequence[Run]) -> dict[str, Run]:
 def labels(runs: Sequence[Run]) -> dict[str, str]:
     """What each id goes by: the run's name or, if another run holds that, the id itself."""
     return {run.id: run.id for run in runs} | {run.id: name for name, run in name_holders(runs).items()}
+
+
+def find_lender(home: Path, name: str, runs: Sequence[Run] | None = None) -> Run:
+    """As `find_run`, but runs that only score do not take the name from the one whose critic they use."""
+    runs = list_runs(home) if runs is None else runs
+    trained = [run for run in runs if run.record("critic") and name in (run.name, run.id)]
+    return find_run(home, name, trained or runs)
 
 
 def find_run(home: Path, name: str, runs: Sequence[Run] | None = None) -> Run:

@@ -101,7 +101,8 @@ SCORES = Table(
     "score",
     _of("VARCHAR", "turn_id group_id")
     | _of("DOUBLE", "p_corrected p_correction")
-    | {"has_marker": "BOOLEAN", "unfit_reason": "VARCHAR"},
+    | {"has_marker": "BOOLEAN"}
+    | _of("VARCHAR", "unfit_reason reader_unfit_reason"),
 )
 PREDICTIONS = Table(
     "predictions",

@@ -192,16 +192,31 @@ def test_logs_without_labels_or_without_replies_run_to_a_report(tmp_path, lackin
     turns = [turn | {lacking: None, "conversation_id": f"c{at}"} for at, turn in enumerate(chats(10))]
     imported(tmp_path / "home", turns)
     record_fake_run(tmp_path / "home", "thin", logs="chats", overrides=QUICK)
-    assert set(scored(tmp_path / "home", "thin")["unfit_reason"]) == {reason}
+    assert set(scored(tmp_path / "home", "thin")["reader_unfit_reason"]) == {reason}
     auc = metric(tmp_path / "home", "thin", "accept_pred_auc", "hidden")
     assert (auc["value"] is None) == (lacking == "outcome")
+    assert metric(tmp_path / "home", "thin", "score_auc", "answer_time", "all")["value"] == auc["value"]
     assert oczy(tmp_path / "home", "run", "--from", "thin").returncode == 0
+    record_fake_run(tmp_path / "home", "scoring", logs="chats", critic_run="thin")
+    done = oczy(tmp_path / "home", "score", "chats", "--run", "thin", "--pairs", "pairs.jsonl")
+    assert f"is not trained ({reason})" in done.stderr
+    assert "Likeliest" not in done.stdout
+    assert (tmp_path / "pairs.jsonl").read_text() == ""
 
 
 def test_scoring_with_a_runs_own_critic_gives_its_held_out_scores(home):
     record_fake_run(home, "scoring", logs="chats", critic_run="logs")
     columns = ("turn_id", "p_corrected", "p_correction")
     assert scored(home, "scoring").select(columns).equals(scored(home, "logs").select(columns))
+
+
+def test_a_scoring_run_may_have_its_lenders_name_and_is_pointed_out_when_that_is_withdrawn(home):
+    lender = find_run(home, "logs")
+    nights = [record_fake_run(home, "logs", logs="chats", critic_run="logs") for _ in range(2)]
+    assert [night.borrowed.artifact for night in nights] == [lender.record("critic").artifact] * 2
+    assert oczy(home, "invalidate", lender.id, "--why", "x").stdout.split()[-2:] == [
+        night.id for night in nights
+    ]
 
 
 def test_the_curriculums_critic_scores_logs_and_gc_keeps_it_for_the_borrower(home):

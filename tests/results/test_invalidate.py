@@ -38,10 +38,7 @@ def test_a_withdrawn_run_stays_whole_and_is_marked_everywhere(fake_copy):
 
 def test_the_same_result_under_another_name_is_pointed_out(fake_copy, capsys):
     twin = record_fake_run(fake_copy, "twin", from_run="base")
-    assert (
-        f"same result and still stand: {twin.id}"
-        in oczy(fake_copy, "invalidate", "base", "--why", "one").stdout
-    )
+    assert f"and still stand: {twin.id}" in oczy(fake_copy, "invalidate", "base", "--why", "one").stdout
     assert "one; two" in oczy(fake_copy, "invalidate", "base", "--why", "two").stdout
     record_fake_run(fake_copy, "base", from_run="base")
     assert "which was withdrawn: one; two" in capsys.readouterr().err

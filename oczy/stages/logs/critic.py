@@ -20,7 +20,7 @@ from oczy.store.parquet import write_batches
 from oczy.store.schemas import PREDICTIONS
 
 _LACKING = ("logprob", "context")  # a log has no notes, and its answers are not read as far as the logits
-_MOST_TURNS_ONE_BY_ONE = 2500  # a fold for each of a few long conversations would not fit in memory
+_FOLDS = 10  # every change of the dataset stores a new critic, and each fold adds half a megabyte to it
 
 
 def build(settings: Settings, inputs: Inputs, out: Path) -> None:
@@ -60,9 +60,7 @@ def _fit(folder: Path, sample: pl.DataFrame, settings: Settings) -> Critic:
             map(turns.__getitem__, sample["turn_id"]), _successors(sample), strict=True
         )
     ]
-    own = settings.critic
-    if own.folds is None and len(examples) > _MOST_TURNS_ONE_BY_ONE:
-        own = own.model_copy(update={"folds": 10})
+    own = settings.critic.model_copy(update={"folds": settings.critic.folds or _FOLDS})
     critic = fit_critic(examples, own, without=_LACKING)
     # Turns that were picked for being uncertain are corrected more often than turns at large.
     fair = (sample.filter(pl.col("label_source") != "sheet_uncertain")["outcome"] == "corrected").to_numpy()
@@ -77,7 +75,7 @@ def _predictions(
         for shard in logged_turns(folder):
             for fold, turns in by_fold(critic, shard):
                 for name in (name for name in ANSWER_TIME if name not in _LACKING):
-                    columns = fold.predict(name, [turn.marked.answered for turn in turns])
+                    columns = fold.predict(name, [turn.marked.answered for turn in turns], fine=True)
                     columns.pop("p_scope", None)  # a log does not say what kind a correction was
                     fixed = blank | {"critic": name, "fold": fold.index, "unfit_reason": critic.unfit_reason}
                     for index, turn in enumerate(turns):

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from oczy.critic.critic import Critic
+from oczy.critic.critic import PORTABLE, Critic
 from oczy.critic.saved import load_critic
 from oczy.logs.encoded import by_fold, logged_turns
 from oczy.markers import has_marker
+from oczy.progress import notice
 from oczy.settings import Settings
 from oczy.stages.inputs import Inputs
 from oczy.store.parquet import write_batches
@@ -16,13 +17,17 @@ from oczy.store.schemas import SCORES
 
 def build(settings: Settings, inputs: Inputs, out: Path) -> None:
     critic = load_critic(inputs.artifacts["critic"])
+    if "logprob" in critic.networks and PORTABLE not in critic.networks:
+        notice("score: this critic has no portable reader; `oczy run critic --from RUN` trains one that has")
     write_batches(out, SCORES, _scores(critic, inputs.artifacts["encode"], settings))
 
 
 def _scores(critic: Critic, folder: Path, settings: Settings) -> Iterator[dict[str, Any]]:
     for shard in logged_turns(folder):
         for fold, turns in by_fold(critic, shard):
-            before = fold.predict("hidden", [turn.marked.answered for turn in turns])["p_corrected"]
+            before = fold.predict("hidden", [turn.marked.answered for turn in turns], fine=True)[
+                "p_corrected"
+            ]
             after = iter(fold.read_logged([turn.marked for turn in turns if turn.has_reply]))
             for turn, p_corrected in zip(turns, before, strict=True):
                 yield {
@@ -31,5 +36,6 @@ def _scores(critic: Critic, folder: Path, settings: Settings) -> Iterator[dict[s
                     "p_corrected": float(p_corrected),
                     "p_correction": float(next(after)) if turn.has_reply else None,
                     "has_marker": has_marker(turn.marked.reply, settings.markers) if turn.has_reply else None,
-                    "unfit_reason": critic.reader_unfit_reason,
+                    "unfit_reason": critic.unfit_reason,
+                    "reader_unfit_reason": critic.reader_unfit_reason,
                 }
