@@ -1,6 +1,6 @@
 -- One row per turn of the rollout, of an arm or of a log, with what metrics are split, sliced and resampled by.
 -- A fixed hash puts a quarter of the groups in dev. Of a log, only turns with a fair label count: one that
--- was not picked for being uncertain. Its conversations are resampled in at most 1,024 lots, which bounds the work.
+-- was not picked for being uncertain. Its conversations are resampled in at most 256 lots, which bounds the work.
 with turns as (
     select
         turn_id, group_id, kind, seed, lesson_set, category, note, outcome, label_source,
@@ -13,7 +13,7 @@ with turns as (
 select
     turn_id,
     group_id,
-    if(kind = 'log', 'lot:' || ('0x' || md5(group_id)[9:16])::bigint % 1024, group_id) as lot,
+    if(kind = 'log', 'lot:' || ('0x' || md5(group_id)[9:16])::bigint % 256, group_id) as lot,
     kind,
     outcome,
     seed::varchar as seed,

@@ -74,9 +74,7 @@ def score(
     scored = scored_turns(pipeline.home, run, pipeline.sources.logs.turns)
     metrics = stored_metrics(run, pipeline.home)
     if unfit := why_reader_is_unfit(pipeline.home, run):
-        notice(
-            f"The reply reader of run '{critic_run}' is not trained ({unfit}), so p_correction is one constant"
-        )
+        notice(f"The reply reader of run '{critic_run}' is not trained ({unfit}): it gives one constant")
         top, threshold = 0, math.inf  # it finds nothing, and only labels make pairs
     written = []
     if out:

@@ -1,6 +1,7 @@
 """What the critic and each baseline get to see of a turn."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -24,6 +25,7 @@ _SIMILAR = 0.25  # token Jaccard
 _MAX_LENGTH_RATIO = 3.0
 _CONTROL_WIDTH = 64
 _BLOCK = 64  # requests compared with the table at once
+_COMMON_WORDS = 64  # so many requests share one of these that a sparse product would be a slow dense one
 _TERM = re.compile(r"\w+(?:'\w+)*|[^\w\s]")
 
 
@@ -84,17 +86,20 @@ class RequestTable:
         lean against its held-out groups.
         """
         rates = []
+        common, rare, sizes = self._known
         for start in range(0, len(requests), _BLOCK):
             bags = [set(words(request)) for request in requests[start : start + _BLOCK]]
-            shared = (self._matrix(bags) @ self._known).toarray()
-            # shared / (ours + theirs - shared) >= _SIMILAR, in place. A bag without words is like no other.
-            shared *= 1 + 1 / _SIMILAR
-            shared -= self._sizes
-            similar = shared >= np.array([len(bag) or np.inf for bag in bags], np.float32)[:, None]
+            asked = self._matrix(bags) * np.float32(1 + 1 / _SIMILAR)
+            # shared / (ours + theirs - shared) >= _SIMILAR, rearranged. A bag without words is like no other.
+            excess = asked[:, :_COMMON_WORDS].toarray() @ common
+            more = (asked[:, _COMMON_WORDS:] @ rare).tocoo()
+            excess[more.row, more.col] += more.data
+            excess -= sizes
+            ours = np.array([len(bag) or np.inf for bag in bags], np.float32)[:, None]
+            similar = np.greater_equal(excess, ours, out=excess)
             for row, group in enumerate(own_groups[start : start + _BLOCK] if own_groups else ()):
-                similar[row, self._rows_of.get(group, [])] = False
-            np.copyto(shared, similar)
-            turns, corrected = (shared @ counts for counts in self._counts)
+                similar[row, self._rows_of.get(group, [])] = 0
+            turns, corrected = (similar @ counts for counts in self._counts)
             rates.append((corrected + 0.5) / (turns + 1))
         return np.concatenate(rates)
 
@@ -109,16 +114,15 @@ class RequestTable:
 
     @cached_property
     def _vocabulary(self) -> dict[str, int]:
-        return {word: index for index, word in enumerate(dict.fromkeys(chain(*map(words, self.requests))))}
+        """Commonest first."""
+        counts = Counter(chain.from_iterable(map(words, self.requests)))
+        return {word: index for index, (word, _) in enumerate(counts.most_common())}
 
     @cached_property
-    def _known(self) -> csr_array:
-        """[words, requests]"""
-        return self._matrix([set(words(request)) for request in self.requests]).T.tocsr()
-
-    @cached_property
-    def _sizes(self) -> Floats:
-        return np.asarray(self._known.sum(axis=0))
+    def _known(self) -> tuple[Floats, csr_array, Floats]:
+        """[words, requests], dense for the common words and sparse for the rest, and each request's size."""
+        known = self._matrix([set(words(request)) for request in self.requests]).T.tocsr()
+        return known[:_COMMON_WORDS].toarray(), known[_COMMON_WORDS:], known.sum(axis=0)
 
     @cached_property
     def _rows_of(self) -> dict[str, list[int]]:

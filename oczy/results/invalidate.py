@@ -12,7 +12,7 @@ from oczy.store.runs import Invalidation, Run, find_run, list_runs, save_run
 
 
 def invalidate(home: Path, name: str, why: str) -> tuple[Run, list[Run]]:
-    """Returns the run, and the others that still stand with the same result, or with scores from its critic."""
+    """Returns the run, and those that still stand with the same result or with scores from its critic."""
     if not (why.strip() and "".join(why.split()).isprintable()):
         raise OczyError(f"--why: {why!r} is blank or holds control characters")
     run_id = find_run(home, name).id

@@ -169,6 +169,23 @@ def test_folds_keep_groups_whole_and_apart(count, folds):
         assert unused.tolist() == [fold_of[group]]
 
 
+REQUESTS = st.lists(st.sets(st.integers(0, 9) | st.integers(0, 200), max_size=12), min_size=1, max_size=40)
+
+
+@given(REQUESTS, REQUESTS)
+def test_the_rate_among_similar_requests_is_that_of_a_plain_loop(known, asked):
+    texts = [[" ".join(f"w{word}" for word in bag) for bag in bags] for bags in (known, asked)]
+    corrected = [row % 2 == 0 for row in range(len(known))]
+    table = RequestTable(texts[0], ["g"] * len(known), corrected, {"g": 0})
+    for bag, rate in zip(asked, table.rates(texts[1])[:, -1], strict=True):
+        like = [
+            y
+            for other, y in zip(known, corrected, strict=True)
+            if bag and 4 * len(bag & other) >= len(bag | other)
+        ]
+        assert rate == pytest.approx((sum(like) + 0.5) / (len(like) + 1))
+
+
 def test_the_rate_among_similar_requests_by_hand():
     requests = ["a b c d", "a b x y", "a p q r", "a b c d"]
     table = RequestTable(requests, ["g", "h", "h", "i"], [True, False, True, True], {"g": 0, "h": 1, "i": 2})
