@@ -9,6 +9,7 @@ from pathlib import Path
 
 from oczy.errors import OczyError
 from oczy.logs.dataset import LogTurn, dataset_folder, open_dataset
+from oczy.progress import notice
 from oczy.seeding import rng
 
 
@@ -56,5 +57,7 @@ def take_snapshot(home: Path, name: str, limit: int | None) -> Snapshot:
             {turn.conversation_id for turn in turns}, key=lambda each: rng("limit", each).random()
         )
         kept = set(shuffled[:limit])
+        if len(shuffled) > limit:  # it may have come with --from
+            notice(f"limit: using {limit} of the {len(shuffled)} conversations of '{name}'")
         turns = [turn for turn in turns if turn.conversation_id in kept]
     return Snapshot(home, name, turns, erasures)

@@ -8,6 +8,7 @@ import signal
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import polars as pl
 import pytest
 from logs_support import chats, write_logs
@@ -72,6 +73,19 @@ def test_a_killed_encode_resumes_to_the_same_vectors(ran, server, tmp_path):
     )
     assert 0 < model_calls(oczy(home, *arguments, env=server.env)) < len(TURNS)
     assert contents(home, "x")["encode"] == contents(ran.home, "logs")["encode"]
+
+
+def test_dask_workers_read_the_same_vectors(ran, server, tmp_path):
+    home = shutil.copytree(ran.fresh, tmp_path / "home")
+    done = oczy(
+        home, "run", "encode", *FLAGS, "--name", "x", "--set", "dask.workers=2", "--json", env=server.env
+    )
+    assert (model_calls(done), "Loaded the model in the worker" in done.stderr) == (len(TURNS), True)
+    sql = "select flatten(list(hidden order by turn_id)) from traces"
+    there, here = (
+        api.sql(sql, run=run, home=at).item().to_numpy() for run, at in (("x", home), ("logs", ran.home))
+    )
+    assert np.corrcoef(there, here)[0, 1] > 0.9999
 
 
 def test_the_curriculums_critic_scores_the_logs_and_a_sheet_brings_labels_back(home, server):

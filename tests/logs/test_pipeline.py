@@ -1,6 +1,8 @@
 """Runs on logs, in the store, on the fake model."""
 
+import html
 import json
+import re
 import shutil
 
 import numpy as np
@@ -103,6 +105,18 @@ def test_what_needs_probes_is_null_with_that_reason_and_the_report_says_so(train
     page = (find_run(trained, "logs").folder(trained, "report") / "report.html").read_text()
     assert "needs probes, and logs have none" in page
     assert "Likely corrections without a label" in page
+
+
+def test_the_reports_queries_list_the_turns_that_it_counts(trained):
+    page = html.unescape((find_run(trained, "logs").folder(trained, "report") / "report.html").read_text())
+    listed = re.findall(r'class="count">(\d+) among.*?--run RUN "(.*?)"</code>', page, re.DOTALL)
+    assert len(listed) == 4
+    assert [api.sql(sql, run="logs", home=trained).height for _, sql in listed] == [int(n) for n, _ in listed]
+    assert (
+        int(listed[-1][0])
+        == scored(trained, "logs").filter(col("outcome").is_null(), col("p_correction") >= 0.5).height
+        > 0
+    )
 
 
 def test_no_turn_is_scored_by_a_fold_that_trained_on_its_conversation_and_unlabelled_ones_train_nothing(

@@ -40,7 +40,8 @@ def test_values_are_exact_and_intervals_are_those_of_a_plain_bootstrap(tmp_path,
         {"rollout": tmp_path, "score": tmp_path}, Settings(metrics={"resamples": 400})
     ) as connection:
         assert connection.execute("select max(block) > 1000 from ranked_blocks").fetchall() == [(True,)]
-        sql = "select metric, [value, ci_low, ci_high] from metrics where subject = 'reader' and condition = 'all'"
+        sql = "select metric, [value, ci_low, ci_high] from metrics "
+        sql += "where subject = 'reader' and condition = 'all'"
         found = dict(connection.execute(sql).fetchall())
     weights = noise.poisson(size=(400, 2000))[:, groups]
     for name, statistic in (("score_auc", roc_auc_score), ("score_recall_at_5", recall_at_5)):

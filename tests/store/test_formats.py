@@ -10,13 +10,17 @@ import pytest
 from oczy.agent.evidence import Answered, Heard
 from oczy.configure import Request, configure
 from oczy.critic.saved import load_critic
+from oczy.logs.encoded import logged_turns
 from oczy.model.cache import CallCache
+from oczy.results.pages import write_report
 from oczy.results.views import query
 from oczy.stages.curriculum import read_curriculum
 from oczy.store.artifacts import open_artifact
 from oczy.store.files import read_document
+from oczy.store.garbage import collect
 from oczy.store.runs import find_run
 from oczy.store.schemas import TABLES
+from oczy.store.verify import verify
 
 FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("format-*"))
 
@@ -28,11 +32,32 @@ def stored(request, tmp_path):
 
 def test_every_view_has_all_its_rows_and_columns(stored):
     run = find_run(stored, "fixture")
-    for table in TABLES:
+    for table in (table for table in TABLES if run.record(table.stage)):
         manifest = read_document(open_artifact(run.folder(stored, table.stage)).folder / "manifest.json", 1)
-        result = query(stored, f"from {table.name}")
+        result = query(stored, f"from {table.name}", "fixture")
         assert len(result.rows) == manifest["rows"][table.file] > 0
-        assert result.columns == ["run", "run_id", *table.columns, "invalidated", "invalidated_why"]
+        assert result.columns == ["run", "run_id", *table.view_columns, "invalidated", "invalidated_why"]
+
+
+def test_it_verifies_holds_no_garbage_and_gives_a_report(stored):
+    assert verify(stored).damage == collect(stored, keep_last=None, dry_run=True) == []
+    assert "Predictive claim" in write_report(stored, "fixture").read_text()
+
+
+def test_runs_on_logs_keep_their_turns_scores_and_marks(tmp_path):
+    home = shutil.copytree(FIXTURES[0].with_name("format-2"), tmp_path / "home")
+    sql = """
+        select run, count(hidden), count(p_corrected), count(extra), any_value(traces.invalidated_why)
+        from traces join scores using (run, turn_id) group by run order by run
+    """
+    assert query(home, sql).rows == [("logs", 18, 18, 18, "an example"), ("scores", 18, 18, 18, None)]
+    assert query(home, "select run from runs where scheduled").rows == [("scores",)]
+    critic = load_critic(home / find_run(home, "scores").borrowed.artifact)
+    turns = next(logged_turns(find_run(home, "scores").folder(home, "encode")))
+    replies = {turn.turn_id: turn.marked for turn in turns if turn.has_reply}
+    found = dict(zip(replies, critic.without("").read_logged(list(replies.values())), strict=True))
+    stored = query(home, "select turn_id, p_correction from scores where p_correction is not null", "scores")
+    assert found == pytest.approx(dict(stored.rows), abs=1e-4)
 
 
 def test_the_settings_and_the_curriculum_load(stored):
@@ -43,7 +68,7 @@ def test_the_settings_and_the_curriculum_load(stored):
 def test_the_critic_gives_the_scores_that_were_stored(stored):
     critic = load_critic(find_run(stored, "fixture").folder(stored, "critic"))
     sql = "from traces join predictions using (turn_id) where critic in ('hidden', 'text')"
-    rows = query(stored, sql).records()
+    rows = query(stored, sql, "fixture").records()
     assert rows
     for row in rows:
         hidden, reply_hidden = (np.array(row[name], np.float32) for name in ("hidden", "reply_hidden"))
