@@ -6,6 +6,7 @@ process. So a worker holds nothing that its death could lose, and only reads the
 
 import logging
 import shutil
+import signal
 import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
@@ -26,7 +27,7 @@ from oczy.model import worker
 from oczy.model.batching import Task, Tokens
 from oczy.model.calls import Completion
 from oczy.model.local import model_identity
-from oczy.orchestration.server import configured_server, deaf_to_ctrl_c
+from oczy.orchestration.server import configured_server
 from oczy.pipeline import Pipeline
 from oczy.progress import notice
 from oczy.store.digests import file_digest
@@ -84,6 +85,7 @@ class Cluster:
             "threads_per_worker": 1,
             "host": "127.0.0.1",
             "dashboard_address": None,
+            "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},  # its status pages, on any free port
             "memory_limit": 0,  # the mapped model would count against each worker
             "silence_logs": logging.CRITICAL,
             "env": {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"},
@@ -94,8 +96,9 @@ class Cluster:
             client_kwargs={"timeout": min(self._settings.patience, 30) if self._settings.address else 120},
         )
         self._stack.enter_context(runner)
-        with deaf_to_ctrl_c():  # or the workers would die first, and be started again
-            client = runner.client
+        client = runner.client
+        if not self._settings.address:
+            client.run(_ignore_ctrl_c)
         self._hosts(runner)
         try:
             problems = client.run(_cannot_report, get_current_settings().api.url)
@@ -142,6 +145,11 @@ def _compute(work: _Work) -> list[Completion]:
 
 
 _CHUNK = PrefectTask(_compute, name="model-calls", cache_policy=NO_CACHE, persist_result=False)
+
+
+def _ignore_ctrl_c() -> None:
+    """It reaches a local cluster's workers too, but it is the run that ends them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _cannot_report(url: str) -> bool:

@@ -51,7 +51,7 @@ def temporary_server() -> Iterator[None]:
         stack.enter_context(temporary_settings({"server.database.connection_url": _database(Path(folder))}))
         server = SubprocessASGIServer()
         stack.callback(server.stop)
-        with deaf_to_ctrl_c():  # or the server would die first, and Prefect would retry it for a minute
+        with _deaf_to_ctrl_c():  # or the server would die first, and Prefect would retry it for a minute
             server.start(timeout=_START_SECONDS)
         assert server.server_process is not None
         stack.enter_context(_watched(server.server_process.pid, folder))
@@ -111,7 +111,7 @@ def flush() -> None:
 
 
 @contextmanager
-def deaf_to_ctrl_c() -> Iterator[None]:
+def _deaf_to_ctrl_c() -> Iterator[None]:
     """A process started in this block never gets SIGINT. This one gets it when the block ends."""
     if sys.platform == "win32":
         yield

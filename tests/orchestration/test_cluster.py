@@ -7,6 +7,7 @@ import socket
 from contextlib import ExitStack, contextmanager
 
 import polars as pl
+import psutil
 import pytest
 from polars.testing import assert_frame_equal
 from servers import free_port, listens, running
@@ -103,6 +104,19 @@ def test_a_local_cluster_on_the_temporary_server_gives_the_same(alone, tmp_path)
     loads = re.findall(r"Loaded the model .* \(process (\d+)\)", done.stderr)
     assert len(loads) == len(set(loads)) == 2
     assert not re.search("Traceback|Error|Warning|INFO", done.stderr)
+
+
+def test_ctrl_c_ends_a_local_cluster_quietly_and_it_listens_on_loopback_only(server, tmp_path):
+    log, flags = tmp_path / "log", ("--model", SMALL_MODEL, "--set", "dask.workers=2")
+    with running(tmp_path / "home", "oczy", "run", "rollout", *flags, log=log, env=server.env) as run:
+        wait_for(lambda: "Loaded the model" in log.read_text() or run.poll() is not None)
+        family = [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]
+        sockets = [each for process in family for each in process.net_connections()]
+        assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+        os.killpg(run.pid, signal.SIGINT)
+        assert run.wait(60) == 130
+        assert psutil.wait_procs(family[1:], timeout=30)[1] == []
+    assert "Traceback" not in log.read_text()
 
 
 def test_a_cluster_without_scheduler_or_workers_is_named_and_is_not_needed_for_cached_calls(
