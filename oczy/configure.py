@@ -79,9 +79,8 @@ def configure(request: Request, home: Path, runs: Sequence[Run] | None = None) -
             continue  # a section with nothing in it
         name = {"model": "model.source", "logs": "logs.dataset"}.get(name, name)
         if name not in DEFAULTS:
-            inside = [
-                known for known in DEFAULTS if known.startswith(f"{name}.") or known.endswith(f".{name}")
-            ]
+            inside = [known for known in DEFAULTS if known.startswith(f"{name}.")]
+            inside = inside or [known for known in DEFAULTS if known.endswith(f".{name}")]
             raise OczyError(f"{origin}: there is no setting '{name}'; {suggest(name, inside or DEFAULTS)}")
         if name in ("curriculum", "model.source") and isinstance(value, str) and value:
             path = folder / _from_home(value)

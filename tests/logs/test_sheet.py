@@ -122,7 +122,7 @@ def test_the_commands(logs, monkeypatch):
     report = json.loads(oczy("import", path, "--name", "d", "--json").stdout)
     assert (report["turns"], report["conversations"], report["added"]) == (1, 1, 0)
     assert [each["place"] for each in report["rejected"]] == ["line 3"]
-    assert "oczy run --logs d" in oczy("label", "d").stderr
+    assert "oczy score d" in oczy("label", "d").stderr
     done = oczy("label", "d", "--read", logs.write(table(filled(rows_of(logs.folder / "d-labels.csv")))))
     assert done.stdout.startswith("Read 1 label")
     assert json.loads(oczy("datasets", "--json").stdout) == [

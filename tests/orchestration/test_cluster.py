@@ -17,23 +17,13 @@ from oczy.errors import OczyError
 from oczy.model import worker
 from oczy.model.batching import Task, Tokens
 from oczy.store.runs import find_run
+from oczy.store.schemas import EXCHANGES, STRIPPED_REPLIES, TRACES
 
-F32 = (
-    "strip",
-    "--model",
-    SMALL_MODEL,
-    "--limit",
-    "6",
-    "--set",
-    "model.weights=f32",
-    "--set",
-    "model.batch=4",
-)
+F32 = ("strip", "--model", SMALL_MODEL, "--limit=6", "--set=model.weights=f32", "--set=model.batch=4")
 
 
-def table(home, stage):
-    (path,) = find_run(home, "run").folder(home, stage).glob("*.parquet")
-    return pl.read_parquet(path)
+def table(home, stored):
+    return pl.read_parquet(find_run(home, "run").folder(home, stored.stage) / stored.file)
 
 
 @pytest.fixture(scope="module")
@@ -47,25 +37,15 @@ def alone(tmp_path_factory, server):
 def assert_same_as(alone, home, done):
     assert done.returncode == 0, done.stderr
     assert model_calls(done) == alone[1]
-    for stage in (
-        "rollout",
-        "strip",
-    ):  # text is compared exactly; the thread count may move a float's last digits
-        assert_frame_equal(table(home, stage), table(alone[0], stage), rel_tol=1e-3, abs_tol=1e-2)
+    # Text is compared exactly. The thread count may move a float's last digits.
+    for stored in (TRACES, STRIPPED_REPLIES, EXCHANGES):
+        assert_frame_equal(table(home, stored), table(alone[0], stored), rel_tol=1e-3, abs_tol=1e-2)
 
 
 @contextmanager
 def scheduler(folder):
     port = free_port()
-    arguments = (
-        "--host",
-        "127.0.0.1",
-        "--port",
-        port,
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-    )
+    arguments = ("--host=127.0.0.1", f"--port={port}", "--no-dashboard", "--dashboard-address=127.0.0.1:0")
     with running(folder / "home", "distributed.cli.dask_scheduler", *arguments, log=folder / "scheduler.log"):
         wait_for(lambda: listens(port))
         yield f"tcp://127.0.0.1:{port}"

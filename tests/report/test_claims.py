@@ -39,6 +39,7 @@ def figures(changes, prompts=20):
     summary = pl.DataFrame(rows, [*names, "reason"], orient="row").cast({"reason": str})
     summary = summary.with_columns(slice=pl.lit("all"), rarer_class_prompts=prompts)
     with connect() as connection:
+        connection.execute("create table unmeasured (metric text, subject text)")
         connection.register("summary", summary.to_arrow())
         for name in ("metrics", "criteria", "leak_check", "claims", "verdicts"):
             connection.execute(f"create view {name} as {(bundled('sql') / f'{name}.sql').read_text()}")

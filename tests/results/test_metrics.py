@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from polars import col
 from scipy import stats
 from sklearn.calibration import calibration_curve
-from sklearn.metrics import brier_score_loss, roc_auc_score
+from sklearn.metrics import brier_score_loss, roc_auc_score, roc_curve
 
 from oczy.resources import bundled
 from oczy.results.database import connect
@@ -197,17 +197,22 @@ def test_estimators_match_their_references_on_any_weighted_sample(sample, group_
     weight = np.array(group_weights)[group]
     samples = pl.DataFrame({"cell": 1, "group_id": group, "x": x / 5, "y": y.astype(float)})
     with connect() as connection:
-        connection.register(
-            "resamples",
-            pl.DataFrame({"replicate": 0, "group_id": range(4), "weight": group_weights}).to_arrow(),
-        )
+        draws = pl.DataFrame({"replicate": 1, "group_id": range(4), "weight": group_weights})
+        connection.register("resamples", draws.to_arrow())
 
         def estimate(name):
             connection.register("usable_samples", samples.with_columns(estimator=pl.lit(name)).to_arrow())
+            connection.execute(
+                "create or replace view cells as select 1 as cell, estimator from usable_samples"
+            )
+            for view, file in (("ranked_blocks", "ranked_blocks"), ("estimates", f"estimators/{name}")):
+                connection.execute(
+                    f"create or replace view {view} as {(bundled('sql') / f'{file}.sql').read_text()}"
+                )
             return [
                 value
-                for *_, value in connection.execute(
-                    (bundled("sql") / "estimators" / f"{name}.sql").read_text()
+                for (value,) in connection.execute(
+                    "select value from estimates where replicate = 1"
                 ).fetchall()
             ]
 
@@ -216,6 +221,9 @@ def test_estimators_match_their_references_on_any_weighted_sample(sample, group_
         assert estimate("auc") == pytest.approx(
             [roc_auc_score(y, x, sample_weight=weight)] if both_classes else []
         )
+        if both_classes:
+            false_alarms, recalls, _ = roc_curve(y, x, sample_weight=weight, drop_intermediate=False)
+            assert estimate("recall_at_5") == pytest.approx([recalls[false_alarms <= 0.05].max()])
         varies = both_classes and len(set(x)) > 1
         assert estimate("correlation") == pytest.approx(
             [stats.pearsonr(x.repeat(weight), y.repeat(weight)).statistic] if varies else [], abs=1e-9

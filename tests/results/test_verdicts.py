@@ -61,6 +61,7 @@ def verdicts(changes, prompts=20):
         {"reason": str}
     )
     with connect() as connection:
+        connection.execute("create table unmeasured (metric text, subject text)")
         connection.register("summary", summary.to_arrow())
         for name in ("metrics", "criteria", "leak_check", "claims", "verdicts"):
             connection.execute(f"create view {name} as {(bundled('sql') / f'{name}.sql').read_text()}")
