@@ -7,9 +7,10 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from oczy.cli.options import AsJson
+from oczy.display import counted
 from oczy.errors import OczyError
 from oczy.logs.dataset import Counts, dataset_names, open_dataset
-from oczy.logs.import_report import NothingImported, counted
+from oczy.logs.import_report import NothingImported
 from oczy.logs.importing import import_logs
 from oczy.logs.sheet import read_sheet, write_sheet
 from oczy.progress import notice

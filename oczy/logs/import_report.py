@@ -3,13 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from oczy.display import counted
 from oczy.errors import OczyError
 from oczy.logs.dataset import Counts
 from oczy.logs.records import Rejection
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 @dataclass(frozen=True)

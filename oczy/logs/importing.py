@@ -6,14 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
+from oczy.display import counted, printable
 from oczy.errors import OczyError
 from oczy.logs import limits
 from oczy.logs.columns import Columns, proposals
 from oczy.logs.dataset import Dataset, changing_dataset, dataset_names
 from oczy.logs.formats.detect import interpret, read_records
-from oczy.logs.import_report import ImportReport, NothingImported, counted
+from oczy.logs.import_report import ImportReport, NothingImported
 from oczy.logs.merging import Merger
-from oczy.logs.records import BadFile, BadRecord, Chat, DamagedRow, Rejection, Row, as_id, printable, quoted
+from oczy.logs.records import BadFile, BadRecord, Chat, DamagedRow, Rejection, Row, as_id, quoted
 from oczy.logs.sources import files_in, sources
 from oczy.progress import notice
 from oczy.store.digests import file_digest

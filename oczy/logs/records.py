@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from oczy.display import printable
 from oczy.logs import limits
 from oczy.logs.dataset import Outcome
 
@@ -73,11 +74,6 @@ class Chat(NamedTuple):
     turns: Sequence[Turn]
     messages: Sequence[tuple[str, str]]  # (role, text): what a longer copy of it would begin with
     is_whole: bool  # its id names this record, so another record cannot be its sequel
-
-
-def printable(text: str) -> str:
-    """Control characters as escapes, so that a terminal shows them and does not obey them."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def quoted(value: object) -> str:

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from oczy.display import counted, printable
 from oczy.errors import OczyError
 from oczy.logs.columns import SHEET_ID, plain_name, read_label
 from oczy.logs.dataset import Dataset, LogTurn, Outcome
 from oczy.logs.formats.csv_rows import csv_rows, find_header
 from oczy.logs.formats.text import CHUNK, NOT_UTF8, open_text
-from oczy.logs.import_report import counted
-from oczy.logs.records import BadFile, BadRecord, DamagedRow, Rejection, is_blank, printable, quoted
+from oczy.logs.records import BadFile, BadRecord, DamagedRow, Rejection, is_blank, quoted
 from oczy.seeding import rng
 from oczy.store.digests import digest
 from oczy.store.files import replacing

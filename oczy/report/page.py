@@ -9,10 +9,11 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from oczy.display import counted
 from oczy.report import claims, panels, wording
 from oczy.report.charts import to_svg
 from oczy.report.figures import read_figures
-from oczy.report.text import counted, printable, shortened
+from oczy.report.text import printable, shortened
 from oczy.report.turns import list_turns
 from oczy.results.measure import measured
 from oczy.settings import Settings

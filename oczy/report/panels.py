@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from altair import LayerChart
 from duckdb import DuckDBPyConnection
 
+from oczy.display import counted
 from oczy.report import charts, curves
 from oczy.report.charts import Arm, Row
 from oczy.report.figures import Estimate, Figures
-from oczy.report.text import counted, shortened
+from oczy.report.text import shortened
 from oczy.report.wording import figure, number, size
 
 _MOST_SLICES = 24

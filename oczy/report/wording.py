@@ -1,7 +1,7 @@
 """How the page writes figures and names. Backticks mark a name, here and in every sentence."""
 
+from oczy.display import counted
 from oczy.report.figures import Estimate
-from oczy.report.text import counted
 
 VERDICTS = {"success": "success", "inconclusive": "inconclusive", "kill": "killed"}
 CRITICS = {

@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from oczy.display import printable
 from oczy.results.views import Result
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -57,7 +58,7 @@ def _shown(value: Any) -> str:
     if isinstance(value, list | tuple):
         rest = [f"... {len(value)} in all"] if len(value) > _LIST_ITEMS_SHOWN else []
         return f"[{', '.join([*map(_shown, value[:_LIST_ITEMS_SHOWN]), *rest])}]"
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(value))
+    return printable(str(value))
 
 
 def _plain(value: Any) -> Any:
