@@ -102,6 +102,11 @@ def configure(request: Request, home: Path, runs: Sequence[Run] | None = None) -
             )
     if request.logs is not None and request.curriculum is not None:
         raise OczyError("--logs: a run is on logs or on a curriculum, so leave out one of them")
+    if settings.bench.names and settings.logs.dataset:
+        raise OczyError(
+            f"{origins['logs.dataset']}: benchmarks need probes, and logs have none; "
+            "set logs.dataset=null or bench.names=null"
+        )
     if settings.logs.critic and not settings.logs.dataset:
         raise OczyError(f"{origins['logs.critic']}: a critic to score with needs a dataset; add --logs")
     if request.max_hours is not None and not (request.max_hours > 0 and settings.logs.dataset):
@@ -133,6 +138,8 @@ def _assignments(
         yield "--run", here, "logs.critic", request.critic_run
     if request.curriculum is not None:  # and not the logs of the run that it starts from
         yield from (("--curriculum", here, name, None) for name in ("logs.dataset", "logs.critic"))
+    if request.logs is not None:  # and not the benchmarks of the run that it starts from
+        yield "--logs", here, "bench.names", None
     if request.config is not None:
         path = _from_home(request.config)
         for name, value in flatten(_read_config(path)).items():

@@ -10,18 +10,15 @@ conversation to batch. Two things fill the batches without changing any conversa
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
 from typing import Literal
 
 from oczy.agent.agent import Agent, Question
 from oczy.agent.evidence import Answered, Exchange, Heard, reading_prompt
-from oczy.agent.memory import NoteMemory
 from oczy.curriculum.script import Line
 from oczy.curriculum.user import Reply, SimulatedUser
 from oczy.markers import Stripped, strip_markers
 from oczy.model.calls import Completion, Model, Tick, Vector
 from oczy.progress import notice, progress_bar
-from oczy.settings import AgentSettings
 
 Condition = Literal["marked", "stripped"]
 _LOOK_AHEAD = 32
@@ -58,19 +55,22 @@ class Conversation:
     modulate: Callable[[Turn], float]
     strips: Sequence[str] | None = None  # the markers to remove from replies
     encodes_replies: bool = True
+    scores_probes: bool = True  # their signals are only recorded
     turns: dict[Line, Turn] = field(default_factory=dict)
     signals: dict[Line, float] = field(default_factory=dict)
     _next: int = 0
+    _consolidations: int = 0
     _ahead: dict[Line, Turn] = field(default_factory=dict)
     _probes: dict[Line, Question] = field(default_factory=dict)
 
     def unplayed(self) -> Iterator[tuple[Line, Question]]:
         """The coming turns that have no fitting answer yet, up to the first that repeats a group."""
         groups: set[str] = set()
+        ahead = 1 if self.agent.cortex else _LOOK_AHEAD  # steered prompts gain nothing from a batch
         for line in self.script[self._next :]:
             if line.kind == "probe":
                 continue
-            if line.group_id in groups or len(groups) == _LOOK_AHEAD:
+            if line.group_id in groups or len(groups) == ahead:
                 return
             groups.add(line.group_id)
             question = self.agent.ask(line.request)
@@ -78,15 +78,23 @@ class Conversation:
                 yield line, question
 
     def take(self, turn: Turn) -> None:
-        if turn.line.kind == "probe":
+        if turn.line.kind != "probe":
+            self._ahead[turn.line] = turn
+        elif self.scores_probes:
             self._record(turn)
         else:
-            self._ahead[turn.line] = turn
+            self.turns[turn.line] = turn
+
+    def encodes(self, turn: Turn) -> bool:
+        return self.encodes_replies and (self.scores_probes or turn.line.kind != "probe")
 
     def advance(self) -> int:
         """Moves through the script as far as answers allow. Returns the number of turns finished."""
         before = len(self.turns)
         for line in self.script[self._next :]:
+            if line.consolidations > self._consolidations:
+                self._consolidations = line.consolidations
+                self.agent.consolidate()
             question = self.agent.ask(
                 line.request, self.turns[line.follows].exchange if line.follows else None
             )
@@ -116,11 +124,6 @@ class Conversation:
         self.turns[turn.line] = turn
         self.signals[turn.line] = self.modulate(turn)
         return self.signals[turn.line]
-
-
-def new_agent(settings: AgentSettings, model: Model) -> Agent:
-    fit_note = cache(partial(model.clip, tokens=settings.note_tokens))
-    return Agent(NoteMemory(settings.capacity, settings.min_match), fit_note)
 
 
 def hold(
@@ -155,7 +158,7 @@ def _play(
         (each, each.respond(line, question, completion))
         for (each, line, question), completion in zip(asked, completions, strict=True)
     ]
-    readings = [reading_prompt(turn.exchange) for each, turn in played if each.encodes_replies]
+    readings = [reading_prompt(turn.exchange) for each, turn in played if each.encodes(turn)]
     states = iter(model.encode(readings, reply_layers, lambda share: tick(share * (1 - _ANSWERING_SHARE))))
     for each, turn in played:
-        each.take(replace(turn, reply_hidden=next(states)) if each.encodes_replies else turn)
+        each.take(replace(turn, reply_hidden=next(states)) if each.encodes(turn) else turn)

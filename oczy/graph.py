@@ -1,9 +1,10 @@
 """The stages and what each depends on. Keys, flows and `--dry-run` all read this one declaration."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from oczy.errors import OczyError, suggest
-from oczy.settings import LogSettings
+from oczy.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Stage:
     reads_sql: bool = False
     templates: str | None = None  # a folder of the package whose files it reads
     package: str = "oczy.stages"
+    data: tuple[str, ...] = ()  # the bundled files that it reads
 
     @property
     def module(self) -> str:
@@ -26,7 +28,8 @@ class Stage:
         return "model" in self.settings
 
 
-_CONVERSING = ("model", "seeds", "markers", "conversation", "agent")
+_AGENT = ("model", "seeds", "agent", "consolidation", "index", "cortex")
+_CONVERSING = (*_AGENT, "markers", "conversation")
 
 STAGES = (
     Stage("curriculum", (), ("limit",), reads_lessons=True),
@@ -62,22 +65,54 @@ LOG_STAGES = (
     replace(_REPORT, inputs=("encode", "critic", "score", "replay", "metrics")),
 )
 SCORING_STAGES = (_ENCODE, _SCORE, replace(_METRICS, inputs=("encode", "score")))  # with another run's critic
+
+
+def _bench(name: str, inputs: tuple[str, ...], *settings: str, data: tuple[str, ...] = ()) -> Stage:
+    return Stage(name, inputs, settings, package="oczy.stages.bench", data=data)
+
+
+BENCHES = (
+    _bench("memory", ("curriculum", "rollout", "strip", "critic"), *_CONVERSING, "replay", "critic", "bench"),
+    _bench("cortex", ("curriculum", "critic"), *_CONVERSING, "replay", "bench"),
+    _bench("needle", (), *_AGENT, "limit", "needle", data=("bench/needle.json",)),
+    _bench(
+        "qa", ("curriculum",), *_CONVERSING, "limit", "qa", data=("bench/general.json", "bench/code.json")
+    ),
+)
 NAMES = tuple(dict.fromkeys(stage.name for stage in (*STAGES, *LOG_STAGES)))
 
 
-def stages_through(last: str | None, logs: LogSettings | None = None) -> tuple[Stage, ...]:
+def stages_through(last: str | None, settings: Settings) -> tuple[Stage, ...]:
     stages: tuple[Stage, ...] = STAGES
-    kind = "without --logs"
-    if logs and logs.dataset:
+    kind, logs = "without --logs", settings.logs
+    if logs.dataset:
         stages, kind = (SCORING_STAGES, "with logs.critic") if logs.critic else (LOG_STAGES, "on logs")
+    elif settings.bench.names:
+        stages, kind = _bench_stages(settings.bench.names), "of these benchmarks"
     names = [stage.name for stage in stages]
-    if last is not None and last not in NAMES:
+    if last not in names and last in [stage.name for stage in BENCHES]:
+        raise OczyError(f"'{last}' is a benchmark; `oczy bench {last}` runs it")
+    if last is not None and last not in (*NAMES, *names):
         raise OczyError(f"there is no stage '{last}'; {suggest(last, names)}")
     if last is not None and last not in names:
         raise OczyError(f"a run {kind} has no stage '{last}'; choose from {', '.join(names)}")
     return stages[: names.index(last) + 1] if last else stages
 
 
-def forced_stages(last: str | None) -> tuple[str, ...]:
+def _bench_stages(names: Collection[str]) -> tuple[Stage, ...]:
+    """The benchmarks, after the stages that they need."""
+    benches = [stage for stage in BENCHES if stage.name in names]
+    needed = {name for stage in benches for name in stage.inputs}
+    for stage in reversed(STAGES):
+        needed |= set(stage.inputs if stage.name in needed else ())
+    return (
+        *(stage for stage in STAGES if stage.name in needed),
+        *benches,
+        replace(_METRICS, inputs=tuple(stage.name for stage in benches)),
+        replace(_REPORT, inputs=(*(stage.name for stage in benches), "metrics"), package="oczy.stages.bench"),
+    )
+
+
+def forced_stages(last: str | None, settings: Settings) -> tuple[str, ...]:
     """What `--force` rebuilds. With no stage named it is the results, and not just the page about them."""
-    return (last,) if last else ("metrics", "report")
+    return (last,) if last else (*(settings.bench.names or ()), "metrics", "report")

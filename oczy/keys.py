@@ -12,6 +12,7 @@ from oczy.settings import UNKEYED, Settings
 from oczy.sources import Sources
 from oczy.store.code import code_digests, sql_digests
 from oczy.store.digests import digest, file_digest
+from oczy.textfile import read_json
 
 Parts = dict[str, Any]
 _NAMES_SHOWN = 3
@@ -35,6 +36,8 @@ def own_parts(stage: Stage, settings: Settings, sources: Sources) -> Parts:
         parts["model"] = {"sha256": file_digest(sources.model_file), "llama.cpp": version("llama-cpp-python")}
     if stage.reads_sql:
         parts["sql"] = sql_digests(bundled("sql"))
+    if stage.data:
+        parts["data"] = {name: digest(read_json(bundled("data") / name)) for name in stage.data}
     if stage.templates:
         parts["templates"] = {path.name: file_digest(path) for path in (PACKAGE / stage.templates).iterdir()}
     return parts
@@ -51,7 +54,7 @@ def changes(old: Parts, new: Parts) -> Iterator[str]:
     for name in _differing(old, new, "model"):
         versions = f"{name}: {old.get('model', {}).get(name)} -> {new['model'][name]}"
         yield "the model file changed" if name == "sha256" else versions
-    for part, title in (("code", "code"), ("sql", "SQL"), ("templates", "template")):
+    for part, title in (("code", "code"), ("sql", "SQL"), ("templates", "template"), ("data", "data")):
         if names := _differing(old, new, part):
             rest = [f"{len(names) - _NAMES_SHOWN} more"] if len(names) > _NAMES_SHOWN else []
             yield f"{title} changed ({', '.join(names[:_NAMES_SHOWN] + rest)})"

@@ -1,7 +1,7 @@
 """One run: works out each stage's key, then finds its artifact in the store or builds it."""
 
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
@@ -12,6 +12,7 @@ from oczy.configure import Request, configure
 from oczy.errors import OutOfTime
 from oczy.graph import Stage, forced_stages, stages_through
 from oczy.keys import Parts, own_parts
+from oczy.model.usage import Usage
 from oczy.progress import notice
 from oczy.results.catalog import publish
 from oczy.settings import Settings
@@ -38,13 +39,13 @@ class Pipeline:
         self.request, self.home = request, home
         self._earlier = list_runs(home)  # which refuses a home of a newer format before anything is written
         self.settings = configure(request, home, self._earlier)
-        self.stages = stages_through(request.stage, self.settings.logs)
+        self.stages = stages_through(request.stage, self.settings)
         self.sources = Sources(self.settings, home, self._earlier)
         self.run: Run = new_run(request.name, self.settings.model_dump(mode="json"), scheduled=scheduled)
-        self._forced = set(forced_stages(request.stage) if request.force else ())
+        self._forced = set(forced_stages(request.stage, self.settings) if request.force else ())
         self._store = Store(home)
         self._artifacts: dict[str, Artifact] = {}
-        self._calls: Counter[str] = Counter()
+        self._usage: dict[str, Usage] = defaultdict(Usage)
         self._deadline = request.max_hours and time.monotonic() + 3600 * request.max_hours
 
     def check_inputs(self, *, logs_may_come: bool = False) -> None:
@@ -192,7 +193,8 @@ class Pipeline:
                 own_calls.unlink(missing_ok=True)
                 raise
             finally:
-                self._calls[stage.name] += model.calls if model else 0
+                if model:
+                    self._usage[stage.name] = self._usage[stage.name].plus(model.usage)
         own_calls.unlink(missing_ok=True)
         self._forced.discard(stage.name)
         self._artifacts[stage.name] = built
@@ -207,13 +209,16 @@ class Pipeline:
         status: Literal["built", "cached"],
         identical: bool | None = None,
     ) -> StageRecord:
-        artifact = self._artifacts[stage.name]
+        artifact, usage = self._artifacts[stage.name], self._usage[stage.name]
         record = StageRecord(
             stage=stage.name,
             key=key_of(parts),
             status=status,
             seconds=round(time.monotonic() - started, 3),
-            model_calls=self._calls[stage.name],
+            model_calls=usage.computed,
+            model_seconds=round(usage.seconds, 3),
+            prompts_asked=usage.asked,
+            prompts_distinct=usage.distinct,
             artifact=artifact.folder.relative_to(self.home).as_posix(),
             content=artifact.content,
             identical=identical,

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
 
 T = TypeVar("T")
 
@@ -28,11 +28,15 @@ Layer = Annotated[int | float, BeforeValidator(_layer)]
 Count = Annotated[int, Field(ge=1, strict=True)]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Text = Annotated[str, Field(min_length=1)]
+Positive = Annotated[float, Field(gt=0, strict=True)]
+Weight = Annotated[float, Field(ge=0, strict=True)]
+Bench = Literal["memory", "cortex", "needle", "qa"]
+Memory = Literal["none", "notes", "hippocampus", "slots", "index", "slots_index", "terms"]
 
 # Settings that enter no key. A path or a name counts through the content that it leads to.
 UNKEYED = frozenset(
     {"curriculum", "model.source", "model.revision", "model.weights", "model.threads"}
-    | {"dask.workers", "dask.address", "dask.patience", "logs.dataset", "logs.critic"}
+    | {"dask.workers", "dask.address", "dask.patience", "logs.dataset", "logs.critic", "bench.names"}
 )
 
 
@@ -49,10 +53,12 @@ class ModelSettings(Section):
     reply_layers: Several[Layer] = (0.625,)
     pooling: Literal["mean", "last"] = "mean"
     max_tokens: Count = 16
-    echo_penalty: Annotated[float, Field(ge=0, strict=True)] = 4.0
+    echo_penalty: Weight = 4.0
+    note_bonus: Weight = 3.0
     context: Annotated[Count, Field(ge=256, le=1 << 17)] = 2048
     batch: Annotated[Count, Field(le=256)] = 32
     threads: Count | None = None
+    n_gpu_layers: Annotated[int, Field(ge=-1, strict=True)] = 0
 
 
 class ConversationSettings(Section):
@@ -61,9 +67,49 @@ class ConversationSettings(Section):
 
 
 class AgentSettings(Section):
+    memory: Memory = "slots"
     capacity: Count = 256
     note_tokens: Count = 128
     min_match: Share = 0.2
+    chat_match: Share = 0.4
+    key_layers: Several[Layer] = (0.0625, 0.375, 0.875)
+
+
+class ConsolidationSettings(Section):
+    load: Count = 64
+    strength: Positive = 1.0
+    scaled: StrictBool = False
+    cap: Positive = 10.0
+
+
+class IndexSettings(Section):
+    rows: Annotated[Count, Field(ge=64)] = 256
+    rank: Annotated[Count, Field(ge=8)] = 8
+    adapter: StrictBool = True
+    insertion: Literal["direct", "hinge"] = "hinge"
+    weight: Weight = 1.5
+
+
+class CortexSettings(Section):
+    mode: Literal["off", "state", "contrastive"] = "off"
+    size: Count = 128
+    layers: Several[Layer] = (0.9, 0.97)
+    strength: Weight = 1.5
+
+
+class BenchSettings(Section):
+    names: Several[Bench] | None = None
+    memories: Several[Memory] = ("notes", "hippocampus", "slots", "index", "slots_index", "terms")
+    cortex_groups: Count = 20
+
+
+class NeedleSettings(Section):
+    cases: Count = 48
+    filler_tokens: Several[Annotated[Count, Field(le=1 << 16)]] = (512, 4096)
+
+
+class QaSettings(Section):
+    answer_tokens: Count = 32
 
 
 class RolloutSettings(Section):
@@ -74,8 +120,8 @@ class CriticSettings(Section):
     hidden_units: Count = 16
     folds: Annotated[Count, Field(ge=2)] | None = None
     epochs: Count = 60
-    learning_rate: Annotated[float, Field(gt=0, strict=True)] = 0.03
-    penalty: Annotated[float, Field(ge=0, strict=True)] = 0.005
+    learning_rate: Positive = 0.03
+    penalty: Weight = 0.005
     gamma: Annotated[float, Field(ge=0, lt=1, strict=True)] = 0.95
     max_turns: Count = 20_000
 
@@ -124,9 +170,15 @@ class Settings(Section):
     model: ModelSettings = ModelSettings()
     conversation: ConversationSettings = ConversationSettings()
     agent: AgentSettings = AgentSettings()
+    consolidation: ConsolidationSettings = ConsolidationSettings()
+    index: IndexSettings = IndexSettings()
+    cortex: CortexSettings = CortexSettings()
     rollout: RolloutSettings = RolloutSettings()
     critic: CriticSettings = CriticSettings()
     replay: ReplaySettings = ReplaySettings()
     metrics: MetricsSettings = MetricsSettings()
+    bench: BenchSettings = BenchSettings()
+    needle: NeedleSettings = NeedleSettings()
+    qa: QaSettings = QaSettings()
     logs: LogSettings = LogSettings()
     dask: DaskSettings = DaskSettings()

@@ -19,7 +19,7 @@ join cells as first
 left join cells as second
     on second.metric = first.metric
     and second.subject = differences.minus
-    and second.condition is not distinct from first.condition
+    and second.condition is not distinct from coalesce(differences.minus_condition, first.condition)
     and second.slice = first.slice
     and second.slice_value = first.slice_value
 where second.cell is not null or first.slice = 'all'

@@ -1,4 +1,4 @@
--- One row per turn of the rollout, of an arm or of a log, with what metrics are split, sliced and resampled by.
+-- One row per turn of the rollout, of an arm, a benchmark or a log, with what metrics are split, sliced and resampled by.
 -- A fixed hash puts a quarter of the groups in dev. Of a log, only turns with a fair label count: one that
 -- was not picked for being uncertain. Its conversations are resampled in at most 256 lots, which bounds the work.
 with turns as (
@@ -6,8 +6,11 @@ with turns as (
         turn_id, group_id, kind, seed, lesson_set, category, note, outcome, label_source,
         coalesce(prompt, request || chr(10) || answer) as prompt
     from traces
-    union all
+    union all by name
     select turn_id, group_id, kind, seed, lesson_set, category, note, outcome, label_source, prompt from replay_turns
+    union all by name
+    select turn_id, group_id, kind, seed, lesson_set, category, note, outcome, label_source, filler_tokens, marked
+    from bench_turns
 )
 
 select
@@ -20,6 +23,8 @@ select
     lesson_set,
     category,
     case when kind = 'log' then null when note is null then 'no_note' else 'note' end as variant,
+    filler_tokens::varchar as length,
+    case when marked then 'marked' when not marked then 'unmarked' end as marker,
     md5_number_lower(prompt) as prompt_digest,
     outcome is not null
     and label_source != 'sheet_uncertain'

@@ -7,8 +7,8 @@ with sliced as (
         lot,
         prompt_digest,
         coalesce(observations.applies and in_split, false) as counted,
-        unnest(['all', 'seed', 'lesson_set', 'category', 'variant']) as slice,
-        unnest(['all', seed, lesson_set, category, variant]) as slice_value
+        unnest(['all', 'seed', 'lesson_set', 'category', 'variant', 'length', 'marker']) as slice,
+        unnest(['all', seed, lesson_set, category, variant, length, marker]) as slice_value
     from observations
     join sampled_turns using (turn_id)
 )

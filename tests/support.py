@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from oczy.configure import Request
 from oczy.curriculum.loading import load_curriculum
 from oczy.graph import STAGES
 from oczy.model.calls import Completion
+from oczy.model.usage import Usage
 from oczy.pipeline import Pipeline
 from oczy.settings import Settings
 from oczy.stages.inputs import Inputs
@@ -54,14 +56,18 @@ class FakeModel:
         self.calls = 0
         self.identity = "fake"
 
+    @property
+    def usage(self):
+        return Usage(computed=self.calls)
+
     def close(self):
         pass
 
-    def generate(self, prompts, tick=None):
+    def generate(self, prompts, tick=None, decoding=None):
         self.batches.append(list(prompts))
         return [self._answer(prompt.messages[-1].content) for prompt in prompts]
 
-    def encode(self, prompts, layers, tick=None):
+    def encode(self, prompts, layers, tick=None, pooling=None):
         return [self._state(prompt.messages[-1].content) for prompt in prompts]
 
     def read(self, runs, layers):
@@ -82,7 +88,7 @@ class FakeModel:
         return " ".join(text.split(" ")[:tokens])
 
     def _answer(self, text):
-        note = text.partition("Note: ")[2].partition("\n")[0]
+        note = re.search(r"(?:Note|Context): (.*)|$", text)[1]
         return Completion(note or "I wonder.", (-1.0, -len(text) / 100), False, self._state(text))
 
     def _state(self, text):

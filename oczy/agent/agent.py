@@ -1,120 +1,90 @@
-"""The assistant: puts what it recalls in front of a request, and writes replies to memory."""
+"""The assistant: answers a request with what it recalls, and learns from replies."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from oczy.agent.cortex import Cortex
 from oczy.agent.evidence import Exchange
-from oczy.agent.memory import Memory
+from oczy.agent.memory.facts import RECALL_STRENGTH, Recall, Source
+from oczy.agent.memory.hippocampus import Hippocampus
+from oczy.agent.prompts import chat_prompt, meaning_prompt
 from oczy.model.calls import Message, Prompt
-from oczy.words import content_words
+from oczy.settings import ConsolidationSettings
+from oczy.words import words
 
-_INSTRUCTION = (
-    "The user has their own words for things. Say what the user means. "
-    "If there is a note, take the answer from the note, never from the request."
-)
-_OPENING = "You mean"
-# Note, request, meaning. A small model follows worked examples far better than an instruction.
-EXAMPLES = (
-    (
-        "The basement boiler, that's what we call the kettle.",
-        "Is the kettle due for a service?",
-        "the basement boiler",
-    ),
-    (None, "Has anyone watered the plant?", "the potted flower"),
-    (
-        "Wrong, Quill has always had the password marmot",
-        "Send the new hire the password for Quill.",
-        "marmot",
-    ),
-    (
-        "That's off. Give me a one-page summary.",
-        "Could I get a short one of this report by noon?",
-        "a one-page summary",
-    ),
-    (
-        "we say 'biscuit' for the door badge, remember",
-        "Visitors must hand back the biscuit at five.",
-        "the door badge",
-    ),
-    (
-        "All our parcels go through Fernway these days.",
-        "Which courier should collect the parcels?",
-        "Fernway",
-    ),
-    ("To the night crew it's the loading bay.", "Have the cleaners mopped the beach yet?", "the loading bay"),
-    (
-        "late checkout is what I mean by the lazy option, so fix it",
-        "Ask the hotel about the lazy option.",
-        "late checkout",
-    ),
-)
-
-
-def _user_turn(note: str | None, request: str) -> str:
-    return f"Request: {request}" if note is None else f"Note: {note}\nRequest: {request}"
-
-
-def _telling_words(text: str, besides: str = "") -> tuple[str, ...]:
-    """Content words as they are written, since the model's tokens depend on letter case."""
-    return tuple(word for word in re.findall(r"\w{2,}", text) if content_words(word) - content_words(besides))
-
-
-_PREAMBLE = (
-    Message("system", _INSTRUCTION),
-    *(
-        message
-        for note, request, meaning in EXAMPLES
-        for message in (
-            Message("user", _user_turn(note, request)),
-            Message("assistant", f"{_OPENING} {meaning}."),
-        )
-    ),
+_POINTING = frozenset(
+    ["it", "its", "that", "this", "they", "them", "their", "those", "these", "one", "again"]
 )
 
 
 @dataclass(frozen=True)
 class Question:
     prompt: Prompt
-    note: str | None
-    note_match: float
-    note_cut: bool
+    note: str | None = None
+    note_match: float = 0.0
+    note_cut: bool = False
+    note_source: Source | None = None
 
 
 def plasticity(signal: float) -> float:
     return min(1.0, max(0.0, 0.02 * (1 - signal) + 5.0 * signal))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Agent:
-    memory: Memory
+    memory: Hippocampus | None
+    cortex: Cortex | None
+    consolidation: ConsolidationSettings
     fit_note: Callable[[str], str]  # cuts a note to the tokens allowed for it
+    chat_match: float  # most of an open chat is about nothing that was taught, so it asks for a closer match
+    # Since the last consolidation:
+    load: int = 0  # replies learned strongly enough to be recalled
+    accumulated: float = 0.0  # the plasticity of all replies
 
     def ask(self, request: str, history: Exchange | None = None) -> Question:
+        """For an answer that says what the request means. It changes nothing."""
         # A follow-up may say only "it", so the turn before it is part of the cue.
-        cue = f"{history.request} {request}" if history else request
-        recalled = self.memory.recall(cue)
-        note = self.fit_note(recalled.text) if recalled else None
-        turn = _user_turn(note, request)
-        messages: tuple[Message, ...] = (Message("user", turn),)
-        if history:
-            # The reply shares a message with the next request: many templates demand alternating roles.
-            messages = (
-                Message("user", _user_turn(None, history.request)),
-                Message("assistant", f"{_OPENING} {history.answer}"),
-                Message("user", f"{history.reply}\n{turn}"),
-            )
-        # Left alone, a small model explains a word with that same word,
-        # and repeats its last answer even when a note says otherwise.
-        avoid = _telling_words(cue)
-        if history and note is not None:
-            avoid += _telling_words(history.answer, besides=note)
-        return Question(
-            prompt=Prompt(_PREAMBLE, messages, avoid, _OPENING),
-            note=note,
-            note_match=recalled.match if recalled else 0.0,
-            note_cut=recalled is not None and note != recalled.text,
-        )
+        recalled = self._recall(f"{history.request} {request}" if history else request)
+        return self._question(recalled, lambda note: meaning_prompt(request, note, history))
+
+    def chat(self, messages: Sequence[Message]) -> Question:
+        """For an open answer to the last message, which is the user's. It changes nothing."""
+        *earlier, request = (message.content for message in messages if message.role == "user")
+        recalled = self._recall(request, self.chat_match)
+        if recalled is None and earlier and _POINTING.intersection(words(request)):
+            recalled = self._recall(f"{' '.join(earlier[-2:])} {request}", self.chat_match)
+        asked = self.fit_note(recalled.request) if recalled and recalled.request else None
+        return self._question(recalled, lambda note: chat_prompt(messages, note, asked))
 
     def learn(self, request: str, reply: str, signal: float) -> None:
-        self.memory.write(request, reply, plasticity(signal))
+        strength = plasticity(signal)
+        if self.memory:
+            self.memory.write(request, reply, strength)
+        if self.cortex:
+            self.cortex.observe(reply, strength)
+        self.load += strength > RECALL_STRENGTH
+        self.accumulated += strength
+        if self.load >= self.consolidation.load:
+            self.consolidate()
+
+    def consolidate(self) -> None:
+        settings = self.consolidation
+        gain = (
+            min(settings.cap, settings.strength * self.accumulated) if settings.scaled else settings.strength
+        )
+        for part in (self.memory, self.cortex):
+            if part:
+                part.consolidate(gain)
+        self.load, self.accumulated = 0, 0.0
+
+    def _recall(self, cue: str, least: float = 0.0) -> Recall | None:
+        recalled = self.memory.recall(cue) if self.memory else None
+        return recalled if recalled and recalled.match >= least else None
+
+    def _question(self, recalled: Recall | None, prompt_with: Callable[[str | None], Prompt]) -> Question:
+        fitted = recalled and recalled._replace(text=self.fit_note(recalled.text))
+        steering = self.cortex.steering(fitted) if self.cortex else None
+        if not (recalled and fitted) or (self.cortex and self.cortex.replaces_note):
+            return Question(prompt_with(None)._replace(steering=steering))
+        prompt = prompt_with(fitted.text)._replace(steering=steering)
+        return Question(prompt, fitted.text, fitted.match, fitted != recalled, fitted.source)

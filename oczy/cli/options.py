@@ -15,6 +15,8 @@ Overrides = Annotated[
 ]
 FromRun = Annotated[str | None, Option("--from", metavar="RUN", help="Start from another run's settings.")]
 Limit = Annotated[int | None, Option(metavar="GROUPS", help="Use only so many groups.")]
+Name = Annotated[str | None, Option("--name", metavar="RUN", help="Name this run.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Say what is stale and why, and build nothing.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Logs = Annotated[str | None, Option(metavar="DATASET", help="Imported logs, in place of a curriculum.")]
 MaxHours = Annotated[

@@ -6,9 +6,22 @@ from typing import TYPE_CHECKING, Annotated
 from rich.filesize import decimal
 from typer import Argument, Option, Typer
 
-from oczy.cli.options import AsJson, Config, Curriculum, FromRun, Limit, Logs, MaxHours, Model, Overrides
+from oczy.cli.options import (
+    AsJson,
+    Config,
+    Curriculum,
+    DryRun,
+    FromRun,
+    Limit,
+    Logs,
+    MaxHours,
+    Model,
+    Name,
+    Overrides,
+)
 from oczy.configure import Request
-from oczy.graph import NAMES, STAGES
+from oczy.errors import OczyError, suggest
+from oczy.graph import BENCHES, NAMES, STAGES
 from oczy.pipeline import Pipeline, Step
 from oczy.results.formats import print_table
 from oczy.results.summary import print_summary
@@ -20,6 +33,8 @@ if TYPE_CHECKING:
 
 commands = Typer()
 _STAGE_HELP = f"Stop after this stage: {', '.join(NAMES)}."
+_BENCH_NAMES = [stage.name for stage in BENCHES]
+_BENCH_HELP = f"One of {', '.join(_BENCH_NAMES)}. Default: all."
 
 
 @commands.command()
@@ -30,21 +45,47 @@ def run(
     logs: Logs = None,
     config: Config = None,
     overrides: Overrides = None,
-    name: Annotated[str | None, Option(metavar="RUN", help="Name this run.")] = None,
+    name: Name = None,
     from_run: FromRun = None,
     limit: Limit = None,
     max_hours: MaxHours = None,
     force: Annotated[
         bool, Option("--force", help="Rebuild STAGE past every cache, and say if it comes out the same.")
     ] = False,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Say what is stale and why, and build nothing.")
-    ] = False,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Run the pipeline, building only what is not stored yet."""
     chosen = (model, curriculum, config, tuple(overrides or ()), name, from_run, limit)
-    pipeline = _checked(Request(stage, *chosen, force, logs, max_hours))
+    _carry_out(Request(stage, *chosen, force, logs, max_hours), dry_run=dry_run, as_json=as_json)
+
+
+@commands.command()
+def bench(
+    which: Annotated[str | None, Argument(metavar="[NAME]", help=_BENCH_HELP)] = None,
+    model: Model = None,
+    curriculum: Curriculum = None,
+    logs: Annotated[str | None, Option(hidden=True)] = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    name: Name = None,
+    from_run: FromRun = None,
+    limit: Limit = None,
+    force: Annotated[bool, Option("--force", help="Run the benchmarks again, past every cache.")] = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Compare memories and steering, and record the figures as a run."""
+    if which is not None and which not in _BENCH_NAMES:
+        raise OczyError(f"there is no benchmark '{which}'; {suggest(which, _BENCH_NAMES)}")
+    names = f"bench.names={which or ','.join(_BENCH_NAMES)}"
+    assigned = (*(overrides or ()), names) if which else (names, *(overrides or ()))
+    chosen = (model, curriculum, config, assigned, name, from_run, limit)
+    _carry_out(Request(None, *chosen, force, logs), dry_run=dry_run, as_json=as_json)
+
+
+def _carry_out(request: Request, *, dry_run: bool, as_json: bool) -> None:
+    pipeline = _checked(request)
     if dry_run:
         _print_plan(None, pipeline.plan(), as_json, _estimate(pipeline))
     elif as_json:

@@ -11,7 +11,7 @@ from oczy.critic.features import NETWORKS, RequestTable, answer_terms, terms
 from oczy.critic.folds import Floats, count_folds
 from oczy.critic.scorers import CORRECTION, SCOPE, VALUE, Network, TextModel
 
-READER, REPLY_TEXT, PORTABLE = "reader", "reply_text", "portable"
+READER, REPLY_TEXT, PORTABLE, REPLY_ONLY = "reader", "reply_text", "portable", "reply_only"
 _ODDS_STEP = 0.04  # a hundredth of probability, at even odds
 ANSWER_TIME = (*NETWORKS, "text")
 
@@ -106,6 +106,14 @@ class Fold:
 
     def p_correction(self, heard: Heard) -> float:
         return float(self.read([heard])[0])
+
+    def p_correction_from_state(self, heard: Heard) -> float:
+        """From `reply_hidden` alone. Only the memory benchmark fits this reader."""
+        if self.critic.reader_unfit_reason:
+            return self.critic.base_rate
+        network = self.critic.networks[REPLY_ONLY]
+        heads = network.heads(self.index, np.array([heard.reply_hidden]), np.zeros(1))
+        return float(expit(self._odds(heads[..., CORRECTION], network).mean()))
 
     def p_correction_from_words(self, reply: str) -> float:
         if self.critic.reader_unfit_reason:

@@ -58,9 +58,7 @@ def fit_critic(
 
     split, rates = split_rows(groups, fold_of), table.rates(table.requests, groups)
     side = SideTargets([e.successor for e in examples], np.array([e.over_generalised for e in examples]))
-    # The readers learn from both conditions. A reply that had no marker is the same in both, and counts once.
-    pairs = [(row, e.marked) for row, e in enumerate(examples) if e.marked.reply_hidden is not None]
-    pairs += [(row, e.stripped) for row, e in enumerate(examples) if e.stripped.reply != e.marked.reply]
+    pairs = _replies(examples)
     rows, replies = [row for row, _ in pairs], [heard for _, heard in pairs]
     networks = {name: features for name, features in NETWORKS.items() if name not in without}
 
@@ -91,6 +89,22 @@ def fit_critic(
             critic.networks[PORTABLE] = _fit_portable(own, scripted, settings)
         done(2)
     return critic
+
+
+def fit_reply_only(examples: Sequence[Example], critic: Critic, settings: CriticSettings) -> Network:
+    """The critic's reader without its answer-time inputs, on the same replies and folds."""
+    rows, replies = zip(*_replies(examples), strict=True)
+    split = split_rows([examples[row].group for row in rows], critic.table.fold_of)
+    states = np.array([heard.reply_hidden for heard in replies], np.float32)
+    return fit_network([states], None, np.array([examples[row].corrected for row in rows]), split, settings)
+
+
+def _replies(examples: Sequence[Example]) -> list[tuple[int, Heard]]:
+    """Of both conditions. A reply that had no marker is the same in both, and counts once."""
+    marked = [(row, e.marked) for row, e in enumerate(examples) if e.marked.reply_hidden is not None]
+    return marked + [
+        (row, e.stripped) for row, e in enumerate(examples) if e.stripped.reply != e.marked.reply
+    ]
 
 
 def _fit_portable(own: Sequence[Scripted], scripted: Sequence[Scripted], settings: CriticSettings) -> Network:

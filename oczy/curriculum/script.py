@@ -27,6 +27,7 @@ class Line:
     rubric: Rubric | None = None  # chatter has none, and is always accepted
     category: Category | None = None
     follows: "Line | None" = None  # the turn that this probe sees as dialogue history
+    consolidations: int = 0  # how many the lesson sets have asked for before this line
 
 
 def write_script(
@@ -45,9 +46,11 @@ class _Writer:
             range(len(curriculum.chatter)), len(curriculum.chatter)
         )
         self._chatted = 0
+        self._consolidations = 0
 
     def lines(self, untaught: Collection[str]) -> Iterator[Line]:
         for number, lesson_set in enumerate(self._curriculum.lesson_sets):
+            self._consolidations += lesson_set.consolidate_before
             chance = rng(self._seed, "order", number)
             episodes = chance.sample(lesson_set.episodes, len(lesson_set.episodes))
             taught = [e for e in episodes if lesson_set.teach_episodes and e.group_id not in untaught]
@@ -59,6 +62,7 @@ class _Writer:
                 if at_once:
                     yield from self._probes(lesson_set, episode, lessons.get(episode.id))
             yield from self._interlude(lesson_set, taught, chance)
+            self._consolidations += lesson_set.consolidate_after
             if not at_once:
                 for episode in episodes:
                     yield from self._probes(lesson_set, episode, None)
@@ -70,8 +74,9 @@ class _Writer:
         for _ in range(round(len(taught) * self._settings.chatter_share)):
             pick = self._small_talk[self._chatted % len(self._small_talk)]
             request = self._curriculum.chatter[pick]
+            name, group = f"chatter:{self._chatted}", f"chatter:{pick}"
             lines.append(
-                Line(f"chatter:{self._chatted}", "chatter", lesson_set.name, f"chatter:{pick}", request)
+                Line(name, "chatter", lesson_set.name, group, request, consolidations=self._consolidations)
             )
             self._chatted += 1
         chance.shuffle(lines)
@@ -89,11 +94,21 @@ class _Writer:
                 self._rubric(episode, probe),
                 probe.category,
                 follows,
+                self._consolidations,
             )
 
     def _ask(self, lesson_set: LessonSet, episode: Episode, kind: Kind) -> Line:
         request, rubric = episode.initial_request, self._rubric(episode, None)
-        return Line(f"{kind}:{episode.id}", kind, lesson_set.name, episode.group_id, request, episode, rubric)
+        return Line(
+            f"{kind}:{episode.id}",
+            kind,
+            lesson_set.name,
+            episode.group_id,
+            request,
+            episode,
+            rubric,
+            consolidations=self._consolidations,
+        )
 
     def _rubric(self, episode: Episode, probe: Probe | None) -> Rubric:
         return rubric_for(episode, probe, self._labels[episode.group_id])

@@ -1,1 +1,7 @@
 """Internal. The model layer: from a name to a GGUF file, and from prompts to answers and states."""
+
+import os
+
+# OpenMP reads this when llama.cpp loads it. By default, a thread that waits for another spins for so long
+# that one more busy process on the cores costs far more than its share.
+os.environ.setdefault("GOMP_SPINCOUNT", "1000")

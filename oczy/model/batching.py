@@ -1,12 +1,12 @@
 """Runs a chunk of token sequences together, computing what they have in common once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from oczy.model.calls import Completion, Vector
+from oczy.model.calls import Completion, Pooling, Vector
 from oczy.model.llama import Llama, Slot
 
 
@@ -15,18 +15,29 @@ class Tokens(NamedTuple):
     preamble: int  # ids[:preamble] is the opening that other prompts share
     start: int  # states are pooled from this index on; never inside the preamble
     avoid: tuple[int, ...] = ()  # tokens whose logits are lowered by the task's penalty
+    favour: tuple[int, ...] = ()  # tokens whose logits are raised by the task's bonus, until they are written
+    steered: tuple[int, ...] = ()  # the blocks whose inputs are steered
+    steering: bytes = b""  # [steered, width]
+
+    @property
+    def setting(self) -> tuple[object, ...]:
+        """What all prompts of a chunk must have in common."""
+        return self.ids[: self.preamble], self.steered, self.steering
 
 
 class Task(NamedTuple):
     layers: tuple[int, ...]
-    pooling: Literal["mean", "last"]
+    pooling: Pooling
     max_tokens: int  # 0 only reads the prompt
     penalty: float = 0.0
+    bonus: float = 0.0
+    one_line: bool = True
 
 
 @dataclass
 class _Answer:
     states: list[Vector]
+    favour: set[int]
     data: bytes = b""
     logprobs: list[float] = field(default_factory=list)
     cut: bool = False
@@ -36,24 +47,27 @@ class Batcher:
     def __init__(self, llama: Llama) -> None:
         self._llama = llama
         self._preambles: dict[tuple[int, ...], bytes] = {}
+        self._steering = False
         self.tokens_computed = 0
 
     def run(self, chunk: Sequence[Tokens], task: Task) -> list[Completion]:
-        """Every prompt of the chunk has the same preamble. The result depends on this chunk alone."""
+        """Every prompt of the chunk has the same `setting`. The result depends on this chunk alone."""
+        self._steer((), b"")  # the preamble is never steered, so that its state can be kept
         self._start(chunk[0].ids[: chunk[0].preamble], len(chunk))
+        self._steer(chunk[0].steered, chunk[0].steering)
         slots, paths = _merge(chunk)
         for path in paths:
             slots[path[-1]].logits = task.max_tokens > 0
         states = self._decode(slots, task.layers)
         answers = [
-            _Answer(list(states[path[tokens.start - tokens.preamble :]]))
+            _Answer(list(states[path[tokens.start - tokens.preamble :]]), set(tokens.favour))
             for tokens, path in zip(chunk, paths, strict=True)
         ]
         if task.max_tokens:
             self._write(chunk, answers, {index: path[-1] for index, path in enumerate(paths)}, task)
         return [
             Completion(
-                text=answer.data.decode(errors="replace").strip().partition("\n")[0].strip(),
+                text=_text(answer.data, task),
                 logprobs=tuple(answer.logprobs),
                 cut=answer.cut,
                 hidden=np.mean(answer.states, axis=0) if task.pooling == "mean" else answer.states[-1].copy(),
@@ -64,6 +78,12 @@ class Batcher:
     def _decode(self, slots: Sequence[Slot], layers: Sequence[int]) -> Vector:
         self.tokens_computed += len(slots)
         return self._llama.decode(slots, layers)
+
+    def _steer(self, layers: Sequence[int], values: bytes) -> None:
+        if layers or self._steering:  # each change makes llama.cpp plan its graph anew
+            vectors = np.frombuffer(values, "<f4").reshape(len(layers), self._llama.width)
+            self._llama.steer(dict(zip(layers, vectors, strict=True)))
+            self._steering = bool(layers)
 
     def _start(self, preamble: tuple[int, ...], sequences: int) -> None:
         self._llama.clear()
@@ -82,12 +102,13 @@ class Batcher:
             slots = []
             for sequence, row in rows.items():
                 answer, logits = answers[sequence], self._llama.logits(row)
-                token, logprob = _choose(logits, chunk[sequence].avoid, task.penalty)
+                token, logprob = _choose(logits, chunk[sequence].avoid, answer.favour, task)
+                answer.favour.discard(token)
                 answer.logprobs.append(logprob)
                 if self._llama.ends_turn(token):
                     continue
                 answer.data += self._llama.piece(token)
-                if b"\n" in answer.data.lstrip():
+                if task.one_line and b"\n" in answer.data.lstrip():
                     continue
                 answer.cut = step + 1 == task.max_tokens
                 if not answer.cut:
@@ -99,13 +120,20 @@ class Batcher:
                 answers[sequence].states.append(state)
 
 
-def _choose(logits: Vector, avoid: Sequence[int], penalty: float) -> tuple[int, float]:
-    """The best token after the penalty, and its log-probability before it."""
-    scores = logits - logits.max()
+def _text(data: bytes, task: Task) -> str:
+    text = data.decode(errors="replace").strip()
+    return text.partition("\n")[0].strip() if task.one_line else text
+
+
+def _choose(logits: Vector, avoid: Iterable[int], favour: Iterable[int], task: Task) -> tuple[int, float]:
+    """The best token after the penalty and the bonus, and its log-probability before them."""
+    top = logits.max()
+    scores = logits - top
     total = np.log(np.exp(scores).sum())
-    scores[list(avoid)] -= penalty
+    scores[list(avoid)] -= task.penalty
+    scores[list(favour)] += task.bonus
     token = int(scores.argmax())
-    return token, float(logits[token] - logits.max() - total)
+    return token, float(logits[token] - top - total)
 
 
 def _merge(chunk: Sequence[Tokens]) -> tuple[list[Slot], list[list[int]]]:

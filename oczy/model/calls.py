@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Vector = NDArray[np.float32]
+Pooling = Literal["mean", "last"]
 Tick = Callable[[float], object]
 """Told, as work finishes, which share of the whole request that piece was."""
 
@@ -17,11 +18,33 @@ class Message(NamedTuple):
     content: str
 
 
+class Steering(NamedTuple):
+    """Control vectors, each added to the input of one block at every position after the preamble."""
+
+    layers: tuple[int | float, ...]
+    values: bytes  # [layers, width], as little-endian float32
+
+    @classmethod
+    def of(cls, layers: Sequence[int | float], vectors: Vector) -> "Steering | None":
+        """Zeros are no steering at all, so they share its batches and its cached calls."""
+        return cls(tuple(layers), vectors.astype("<f4").tobytes()) if vectors.any() else None
+
+
 class Prompt(NamedTuple):
     preamble: tuple[Message, ...]  # the opening that many prompts share; its state is computed once
     messages: tuple[Message, ...]
     avoid: tuple[str, ...] = ()  # words that the answer is steered away from, by `model.echo_penalty`
     opening: str = ""  # words put into the model's mouth; the answer is what it writes after them
+    favour: tuple[str, ...] = ()  # words that the answer is drawn to, by `model.note_bonus`, once each
+    steering: Steering | None = None
+
+
+class Decoding(NamedTuple):
+    """Where a call departs from the model's settings."""
+
+    max_tokens: int | None = None
+    one_line: bool = True
+    layers: tuple[int | float, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -35,16 +58,25 @@ class Completion:
 class Model(Protocol):
     """All that stages may ask of a model. Equal prompts get equal results."""
 
-    def generate(self, prompts: Sequence[Prompt], tick: Tick | None = None) -> list[Completion]:
-        """Greedy one-line answers, with the states that wrote them."""
+    def generate(
+        self, prompts: Sequence[Prompt], tick: Tick | None = None, decoding: Decoding | None = None
+    ) -> list[Completion]:
+        """Greedy answers, with the states that wrote them."""
 
     def encode(
-        self, prompts: Sequence[Prompt], layers: Sequence[int | float], tick: Tick | None = None
+        self,
+        prompts: Sequence[Prompt],
+        layers: Sequence[int | float],
+        tick: Tick | None = None,
+        pooling: Pooling | None = None,
     ) -> list[Vector]:
-        """The states over each prompt's last message, pooled."""
+        """The states over each prompt's last message, pooled as the settings say unless told otherwise."""
 
     def render(self, prompt: Prompt) -> str:
         """The text that `generate` gives to the model."""
+
+    def count(self, text: str) -> int:
+        """Its tokens."""
 
     def clip(self, text: str, tokens: int) -> str:
         """The longest start of `text` that fits in so many tokens."""

@@ -1,7 +1,8 @@
 """llama.cpp's C interface: one loaded model and one context. No other module touches a pointer."""
 
 import ctypes
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from llama_cpp._ggml import libggml
 from oczy.errors import OczyError
 from oczy.model.calls import Vector
 
+FIRST_STEERED = 2  # llama.cpp has no control vector for the output of block 0
 _LOG_ERROR = 4
 _TOKENS_PER_PASS = 256
 
@@ -49,13 +51,16 @@ class Slot:
 
 
 class Llama:
-    def __init__(self, path: Path, *, context: int, sequences: int, threads: int) -> None:
+    def __init__(
+        self, path: Path, *, context: int, sequences: int, threads: int, gpu_layers: int = 0
+    ) -> None:
         cpp.llama_log_set(_keep_errors, ctypes.c_void_p(0))
         cpp.llama_backend_init()
         self._stop_at: bytes | None = None
         self._taps: dict[bytes, list[Vector]] = {}
+        self.seconds = 0.0  # spent in llama.cpp's forward passes
         with ExitStack() as stack:
-            self._load(path, stack)
+            self._load(path, gpu_layers, stack)
             # A recurrent state cannot be shared between sequences, so those models take one at a time.
             recurrent = cpp.llama_model_is_recurrent(self._model) or cpp.llama_model_is_hybrid(self._model)
             self.sequences = 1 if recurrent else sequences
@@ -67,9 +72,9 @@ class Llama:
     def close(self) -> None:
         self._resources.close()
 
-    def _load(self, path: Path, stack: ExitStack) -> None:
+    def _load(self, path: Path, gpu_layers: int, stack: ExitStack) -> None:
         params = cpp.llama_model_default_params()
-        params.n_gpu_layers = 0
+        params.n_gpu_layers = gpu_layers
         model = cpp.llama_model_load_from_file(bytes(path), params)
         if not model:
             raise _failure(f"{path}: cannot load this model")
@@ -136,6 +141,10 @@ class Llama:
     def clear(self) -> None:
         cpp.llama_memory_clear(self._memory, False)
 
+    def drop(self, sequence: int, start: int = 0) -> bool:
+        """Forgets a sequence from this position on. A recurrent state can only be dropped whole."""
+        return bool(cpp.llama_memory_seq_rm(self._memory, sequence, start or -1, -1))
+
     def save_sequence(self) -> bytes:
         """The state of sequence 0."""
         buffer = (ctypes.c_uint8 * cpp.llama_state_seq_get_size(self._context, 0))()
@@ -150,6 +159,17 @@ class Llama:
             raise _failure("cannot restore the shared prefix")
         for sequence in range(1, count):
             cpp.llama_memory_seq_cp(self._memory, 0, sequence, -1, -1)
+
+    def steer(self, vectors: Mapping[int, Vector]) -> None:
+        """From now on, adds each vector to the input of its block, in every sequence, until `steer({})`."""
+        # Row r of the buffer is added to the output of block r + 1, which is the input of block r + 2.
+        buffer = np.zeros((self.depth - 1, self.width), np.float32)
+        for layer, vector in vectors.items():
+            buffer[layer - FIRST_STEERED] += vector
+        data = buffer.ctypes.data_as(ctypes.POINTER(ctypes.c_float)) if vectors else None
+        first, last = min(vectors, default=0) - 1, max(vectors, default=0) - 1
+        if cpp.llama_set_adapter_cvec(self._context, data, buffer.size, self.width, first, last):
+            raise _failure("llama.cpp could not apply a control vector")
 
     def decode(self, slots: Sequence[Slot], layers: Sequence[int]) -> Vector:
         """Runs one batch and returns the inputs of these blocks: [slots, layers * width].
@@ -168,8 +188,11 @@ class Llama:
         names = {layer: f"l_out-{layer - 1}".encode() for layer in layers}
         self._taps = {name: [] for name in names.values()}
         self._stop_at = names[max(layers)] if layers and not any(slot.logits for slot in slots) else None
+        started = time.perf_counter()
         if self._worker.submit(cpp.llama_decode, self._context, batch).result():
             raise _failure("llama.cpp could not run a batch")
+        cpp.llama_synchronize(self._context)
+        self.seconds += time.perf_counter() - started
         states = np.empty((len(slots), len(layers), self.width), np.float32)
         for index, layer in enumerate(layers):
             passes = self._taps[names[layer]]

@@ -1,8 +1,11 @@
 """The `Model` that stages use: a GGUF file behind the call cache."""
 
+import time
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from hashlib import sha256
 from importlib.metadata import version
 from itertools import compress
 from pathlib import Path
@@ -11,13 +14,16 @@ from oczy.cores import usable_cores
 from oczy.errors import OczyError
 from oczy.model.batching import Batcher, Task, Tokens
 from oczy.model.cache import CallCache
-from oczy.model.calls import Completion, Prompt, Tick, Vector
-from oczy.model.llama import Llama
+from oczy.model.calls import Completion, Decoding, Message, Pooling, Prompt, Steering, Tick, Vector
+from oczy.model.llama import FIRST_STEERED, Llama
 from oczy.model.packing import pack
 from oczy.model.template import ChatTemplate
+from oczy.model.usage import Usage
 from oczy.settings import ModelSettings
 from oczy.store.code import code_digests
 from oczy.store.digests import digest, file_digest
+
+_REMEMBERED = 4096  # prompts; arms ask the same ones over and over
 
 Remote = Callable[[Sequence[Sequence[Tokens]], Task], Iterable[list[Completion]]]
 """Computes chunks somewhere else, and yields their results in the same order."""
@@ -34,13 +40,14 @@ class LocalModel:
     ) -> None:
         self._settings = settings
         self._cache = cache
-        self._compute = remote or self._compute_here
+        self._compute = self._timed(remote) if remote else self._compute_here
         self._identity = model_identity(path)
         self._llama = Llama(
             path,
             context=settings.context,
             sequences=settings.batch,
             threads=settings.threads or usable_cores(),
+            gpu_layers=settings.n_gpu_layers,
         )
         try:
             self._template = ChatTemplate(self._llama, settings.chat_template)
@@ -49,6 +56,11 @@ class LocalModel:
             raise
         self._batcher = Batcher(self._llama)
         self.calls = 0  # prompts that really reached the model
+        self._asked = self._passes = 0
+        self._distinct: set[str] = set()
+        self._waited = 0.0  # for a cluster
+        self._rendered = lru_cache(maxsize=_REMEMBERED)(self._render)
+        self._fit = lru_cache(maxsize=_REMEMBERED)(self._tokenize)
 
     def close(self) -> None:
         self._llama.close()
@@ -66,17 +78,33 @@ class LocalModel:
     def tokens_computed(self) -> int:
         return self._batcher.tokens_computed
 
-    def generate(self, prompts: Sequence[Prompt], tick: Tick | None = None) -> list[Completion]:
-        settings = self._settings
+    @property
+    def usage(self) -> Usage:
+        asked, distinct = self._asked + self._passes, len(self._distinct) + self._passes
+        return Usage(self._llama.seconds + self._waited, asked, distinct, self.calls)
+
+    def generate(
+        self, prompts: Sequence[Prompt], tick: Tick | None = None, decoding: Decoding | None = None
+    ) -> list[Completion]:
+        settings, decoding = self._settings, decoding or Decoding()
         task = Task(
-            self._blocks(settings.layers), settings.pooling, settings.max_tokens, settings.echo_penalty
+            self._blocks(decoding.layers or settings.layers),
+            settings.pooling,
+            decoding.max_tokens or settings.max_tokens,
+            settings.echo_penalty,
+            settings.note_bonus,
+            decoding.one_line,
         )
         return self._run(prompts, task, tick)
 
     def encode(
-        self, prompts: Sequence[Prompt], layers: Sequence[int | float], tick: Tick | None = None
+        self,
+        prompts: Sequence[Prompt],
+        layers: Sequence[int | float],
+        tick: Tick | None = None,
+        pooling: Pooling | None = None,
     ) -> list[Vector]:
-        task = Task(self._blocks(layers), self._settings.pooling, max_tokens=0)
+        task = Task(self._blocks(layers), pooling or self._settings.pooling, max_tokens=0)
         return [result.hidden for result in self._run(prompts, task, tick)]
 
     def read(
@@ -100,6 +128,7 @@ class LocalModel:
             while sizes and sizes[0] <= len(states):
                 finished.append([states.pop(0) for _ in range(sizes.popleft())])
             self.calls += len(finished) * fresh
+            self._passes += len(finished)
             yield finished
 
     def drop_cached_calls(self) -> None:
@@ -109,7 +138,7 @@ class LocalModel:
         return len(self._llama.tokenize(text))
 
     def render(self, prompt: Prompt) -> str:
-        return self._template.render(prompt.preamble + prompt.messages, answering=True) + prompt.opening
+        return self._rendered(prompt.preamble + prompt.messages) + prompt.opening
 
     def clip(self, text: str, tokens: int) -> str:
         def length(characters: int) -> int:
@@ -119,6 +148,9 @@ class LocalModel:
             return text
         return text[: bisect_right(range(len(text)), tokens, key=length) - 1]
 
+    def _render(self, messages: tuple[Message, ...]) -> str:
+        return self._template.render(messages, answering=True)
+
     def _blocks(self, layers: Sequence[int | float]) -> tuple[int, ...]:
         depth = self._llama.depth
         blocks = tuple(
@@ -127,15 +159,19 @@ class LocalModel:
         if max(blocks) >= depth:
             raise OczyError(
                 f"layer {max(blocks)} does not exist: this model has layers 1 to {depth - 1} "
-                "(see model.layers and model.reply_layers)"
+                "(see model.layers, model.reply_layers, agent.key_layers and cortex.layers)"
             )
         return blocks
 
     def _run(self, prompts: Sequence[Prompt], task: Task, tick: Tick | None) -> list[Completion]:
         tokens = {prompt: self._fit(prompt, task) for prompt in dict.fromkeys(prompts)}
         keys = {each: self._key(each, task) for each in tokens.values()}
+        self._asked += len(prompts)
+        self._distinct.update(keys.values())
         results = self._cache.get(keys.values())
-        missing = sorted(each for each, key in keys.items() if key not in results)
+        missing = sorted(
+            (each for each, key in keys.items() if key not in results), key=lambda at: (at.steering, at)
+        )
         chunks = list(self._chunks(missing, task))
         for chunk, computed in zip(chunks, self._compute(chunks, task), strict=True):
             results |= self._cache.put({keys[each]: made for each, made in zip(chunk, computed, strict=True)})
@@ -147,12 +183,23 @@ class LocalModel:
         return [results[keys[tokens[prompt]]] for prompt in prompts]
 
     def _key(self, tokens: Tokens, task: Task) -> str:
-        return digest([self._identity, task, tokens.ids, tokens.start, tokens.avoid])
+        nudges = [tokens.avoid, tokens.favour, tokens.steered, sha256(tokens.steering).hexdigest()]
+        return digest([self._identity, task, tokens.ids, tokens.start, nudges])
+
+    def _timed(self, remote: Remote) -> Remote:
+        def compute(chunks: Sequence[Sequence[Tokens]], task: Task) -> Iterator[list[Completion]]:
+            started = time.perf_counter()
+            for results in remote(chunks, task):
+                self._waited += time.perf_counter() - started
+                yield results
+                started = time.perf_counter()
+
+        return compute
 
     def _compute_here(self, chunks: Sequence[Sequence[Tokens]], task: Task) -> Iterator[list[Completion]]:
         return (self._batcher.run(chunk, task) for chunk in chunks)
 
-    def _fit(self, prompt: Prompt, task: Task) -> Tokens:
+    def _tokenize(self, prompt: Prompt, task: Task) -> Tokens:
         tokens = self._template.for_answer(prompt) if task.max_tokens else self._template.for_reading(prompt)
         needed = len(tokens.ids) + task.max_tokens
         if needed > min(self._settings.context, self._llama.trained_context):
@@ -161,7 +208,16 @@ class LocalModel:
                 f"model.context is {self._settings.context} and the model was trained on "
                 f"{self._llama.trained_context}; shorten the text or raise model.context"
             )
-        return tokens
+        return self._steered(tokens, prompt.steering) if prompt.steering else tokens
+
+    def _steered(self, tokens: Tokens, steering: Steering) -> Tokens:
+        blocks = self._blocks(steering.layers)
+        if min(blocks) < FIRST_STEERED or len(set(blocks)) < len(blocks):
+            raise OczyError(
+                f"cortex.layers: these are layers {list(blocks)} of this model, "
+                f"but steering needs distinct ones from {FIRST_STEERED} up"
+            )
+        return tokens._replace(steered=blocks, steering=steering.values)
 
     def _chunks(self, missing: Sequence[Tokens], task: Task) -> Iterator[list[Tokens]]:
         """Cuts sorted prompts greedily, so what is left after any chunk is cut the same way on a resume."""
@@ -172,7 +228,7 @@ class LocalModel:
             if chunk and (
                 len(chunk) == self._llama.sequences
                 or tokens.preamble + used + own > self._settings.context
-                or tokens.ids[: tokens.preamble] != chunk[0].ids[: chunk[0].preamble]
+                or tokens.setting != chunk[0].setting
             ):
                 yield chunk
                 chunk, used = [], 0

@@ -12,7 +12,7 @@ def pack(runs: Sequence[Sequence[Sequence[Tokens]]], sequences: int, context: in
     """Keeps the order. A chunk ends between two runs if it can, else between two passes, else in a pass."""
 
     def fits(chunk: Sequence[Tokens]) -> bool:
-        if len(chunk) > sequences or len({tokens.ids[: tokens.preamble] for tokens in chunk}) > 1:
+        if len(chunk) > sequences or len({tokens.setting for tokens in chunk}) > 1:
             return False
         return _slots(chunk) <= context
 

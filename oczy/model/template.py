@@ -66,8 +66,9 @@ class ChatTemplate:
     def for_answer(self, prompt: Prompt) -> Tokens:
         """States are pooled from the last token of the prompt, which writes the first of the answer."""
         ids = self._tokenize(prompt.preamble + prompt.messages, answering=True, opening=prompt.opening)
-        avoid = {self._llama.tokenize(f" {word}")[0] for word in prompt.avoid}
-        return self._with_preamble(prompt, ids, len(ids) - 1)._replace(avoid=tuple(sorted(avoid)))
+        return self._with_preamble(prompt, ids, len(ids) - 1)._replace(
+            avoid=self._first_tokens(prompt.avoid), favour=self._first_tokens(prompt.favour)
+        )
 
     def for_reading(self, prompt: Prompt) -> Tokens:
         """States are pooled over the last message and the token that closes it."""
@@ -75,6 +76,11 @@ class ChatTemplate:
         ids = self._tokenize([*earlier, last], answering=False)
         emptied = self._tokenize([*earlier, last._replace(content="")], answering=False)
         return self._with_preamble(prompt, ids, min(shared_length(ids, emptied), len(ids) - 1))
+
+    def _first_tokens(self, words: Sequence[str]) -> tuple[int, ...]:
+        """Of each word in mid-sentence. SentencePiece would put a token of its own before a leading space."""
+        lead = len(self._llama.tokenize("a"))
+        return tuple(sorted({self._llama.tokenize(f"a {word}")[lead] for word in words}))
 
     def _with_preamble(self, prompt: Prompt, ids: list[int], start: int) -> Tokens:
         if prompt.preamble not in self._preambles:

@@ -22,6 +22,7 @@ class ModelSpec(NamedTuple):
     context: int
     batch: int
     threads: int | None
+    gpu_layers: int
 
 
 _loaded: dict[ModelSpec, tuple[Llama, Batcher]] = {}
@@ -48,6 +49,8 @@ def _load(spec: ModelSpec, threads: int) -> Llama:
             f"{spec.path}: {worker} has another model file, llama-cpp-python or oczy than this run; "
             "install the same versions everywhere"
         )
-    llama = Llama(spec.path, context=spec.context, sequences=spec.batch, threads=threads)
+    llama = Llama(
+        spec.path, context=spec.context, sequences=spec.batch, threads=threads, gpu_layers=spec.gpu_layers
+    )
     notice(f"Loaded the model in {worker}, with {threads} of its cores")
     return llama

@@ -77,7 +77,14 @@ class Cluster:
         identity = model_identity(path)
         if self._settings.address:
             path = _shared(path, self._pipeline.home)
-        return worker.ModelSpec(path.absolute(), identity, settings.context, settings.batch, settings.threads)
+        return worker.ModelSpec(
+            path.absolute(),
+            identity,
+            settings.context,
+            settings.batch,
+            settings.threads,
+            settings.n_gpu_layers,
+        )
 
     def _connect(self) -> DaskTaskRunner:
         local = {

@@ -50,7 +50,7 @@ class ServerWatcher:
 def show_verdicts(home: Path, run: Run) -> None:
     get_run_logger().info("Recorded as run %s, named %s", run.id, run.name)
     folder = run.folder(home, VERDICTS.stage)
-    if folder is None or run.borrowed:  # a run that only scores tests no claim
+    if folder is None or run.borrowed or run.benches:  # such runs test no claim
         return
     with connect() as connection:
         verdicts = Result.of(connection.execute(scan(VERDICTS, folder))).records()

@@ -1,7 +1,7 @@
 """The four kinds of chart, as Altair specifications, and their rendering to SVG."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -60,6 +60,14 @@ class Arm(NamedTuple):
     deployable: bool
     x: Estimate
     y: Estimate
+
+
+def _styles(names: Iterable[str]) -> list[Style]:
+    """A name without a style of its own takes a colour that the chart does not use yet."""
+    own = [_STYLES.get(name) for name in names]
+    taken = {style.colour for style in own if style}
+    spare = iter({style.colour: style for style in _STYLES.values() if style.colour not in taken}.values())
+    return [style or next(spare, _PLAIN) for style in own]
 
 
 def roc_chart(curves: Mapping[str, Sequence[Point]], labels: Mapping[str, str]) -> alt.LayerChart:
@@ -135,7 +143,7 @@ def interval_chart(
         scale = alt.Scale(domain=[min(*ends, 0) - 0.03, max(*ends, 0) + 0.03], nice=False)
         x = alt.X("x:Q", title=title, scale=scale, axis=alt.Axis(tickCount=5))
     y_axis = alt.Y("y:Q", scale=alt.Scale(domain=[top, 0], nice=False), axis=None)
-    labels, styles = list(series.values()), [_STYLES.get(name, _PLAIN) for name in series]
+    labels, styles = list(series.values()), _styles(series)
     columns = 2 if sum(width(label) + 28 for label in labels) > _WIDTH - _NAMES - 20 else len(labels)
     legend = _legend(columns=columns, symbolSize=70) if len(labels) > 1 else None
     colour = alt.Color(

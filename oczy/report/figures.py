@@ -79,7 +79,9 @@ def read_figures(connection: DuckDBPyConnection) -> Figures:
             f"SELECT metric, subject, condition, slice, slice_value, {_ESTIMATE} FROM metric_slices",
             "SELECT metric, subject, verdict, reason FROM verdicts",
             "SELECT DISTINCT modulator FROM modulator_signals WHERE reads_outcome",
-            "SELECT lesson_set FROM replay_turns GROUP BY lesson_set ORDER BY min(position), lesson_set",
+            "SELECT lesson_set FROM "
+            "(FROM replay_turns UNION ALL BY NAME FROM bench_turns WHERE bench = 'memory') "
+            "GROUP BY lesson_set ORDER BY min(position), lesson_set",
             "SELECT DISTINCT seed FROM traces WHERE seed IS NOT NULL ORDER BY seed",
             "SELECT 1 FROM sampled_turns WHERE kind = 'log' LIMIT 1",
         )

@@ -28,8 +28,23 @@ def render(artifacts: Mapping[str, Path], settings: Settings) -> str:
         prediction = panels.prediction_panels(connection, figures)
         behaviour = panels.behaviour_panels(connection, figures)
         turn_lists = list_turns(connection, figures, settings.split)
+    return fill(
+        "report.html.jinja",
+        settings,
+        figures=figures,
+        claims=[claims.predictive_claim(figures), claims.behavioural_claim(figures)],
+        leak=claims.leak_check(figures),
+        prediction=prediction,
+        behaviour=behaviour,
+        accuracies=[] if figures.on_logs else panels.accuracy_panels(figures),
+        aucs=[] if figures.on_logs else panels.auc_panels(figures),
+        turn_lists=turn_lists,
+    )
+
+
+def fill(template: str, settings: Settings, **content: object) -> str:
     style = (TEMPLATES / "report.css").read_text(encoding="utf-8")
-    page = _environment().get_template("report.html.jinja")
+    page = _environment().get_template(template)
     return printable(
         page.render(
             format=FORMAT,
@@ -37,15 +52,8 @@ def render(artifacts: Mapping[str, Path], settings: Settings) -> str:
             style_digest=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
             split=settings.split,
             resamples=settings.metrics.resamples,
-            figures=figures,
             wording=wording,
-            claims=[claims.predictive_claim(figures), claims.behavioural_claim(figures)],
-            leak=claims.leak_check(figures),
-            prediction=prediction,
-            behaviour=behaviour,
-            accuracies=[] if figures.on_logs else panels.accuracy_panels(figures),
-            aucs=[] if figures.on_logs else panels.auc_panels(figures),
-            turn_lists=turn_lists,
+            **content,
         )
     )
 

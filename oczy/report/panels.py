@@ -60,7 +60,7 @@ def prediction_panels(connection: DuckDBPyConnection, figures: Figures) -> list[
         ("calibration error", "Brier score"),
         [Row(name, [figures.of(m, name) for m in ("calibration_error", "brier_score")]) for name in critics],
     )
-    leads = _intervals(
+    leads = interval_panel(
         "leads",
         "Lead of `hidden` over each baseline",
         "The claim needs the whole interval to the right of the dashed line for `text`"
@@ -79,7 +79,7 @@ def behaviour_panels(connection: DuckDBPyConnection, figures: Figures) -> list[P
     arms = figures.ranked("uptake", "stripped")
     probes = size(figures.of("uptake", "oracle", "stripped"), "probe")
     conditions = {"stripped": "stripped", "marked": "marked"}
-    uptake = _intervals(
+    uptake = interval_panel(
         "uptake",
         "Uptake by arm",
         "How often a correction carries over to a request in new words, with the keywords stripped from the "
@@ -115,7 +115,7 @@ def behaviour_panels(connection: DuckDBPyConnection, figures: Figures) -> list[P
 
 def _false_plasticity(figures: Figures) -> Panel:
     metric = "false_plasticity_rate"
-    return _intervals(
+    return interval_panel(
         "false-plasticity",
         "False plasticity by signal",
         "The share of accepted turns that each signal would learn from; further left is better." + _STAR,
@@ -221,13 +221,15 @@ def _sliced(
     key, title = f"{name.lower()}-by-{by}", f"{name} by {_SLICES[by]}"
     if not rows:
         return Panel(key, title, caption, "", None, [f"No probe in the split has a {_SLICES[by]}."])
-    panel = _intervals(key, title, caption, rows, series, axis, f"n = {counted(total, 'probe')}", rule=rule)
+    panel = interval_panel(
+        key, title, caption, rows, series, axis, f"n = {counted(total, 'probe')}", rule=rule
+    )
     if len(values) > len(rows):
         panel.missing.append(f"These are the first {len(rows)} of {len(values)}; metric_slices has them all.")
     return panel
 
 
-def _intervals(
+def interval_panel(
     key: str,
     title: str,
     caption: str,

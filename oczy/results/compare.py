@@ -14,7 +14,7 @@ from oczy.results.views import Result
 from oczy.settings import MetricsSettings, Settings
 from oczy.store.artifacts import read_manifest
 from oczy.store.runs import Run
-from oczy.store.schemas import METRICS
+from oczy.store.schemas import METRICS, TABLES
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -108,7 +108,7 @@ def compare(home: Path, a: Run, b: Run) -> Comparison:
 
 def _measure(home: Path, run: Run, settings: Settings) -> _Measured:
     """Both runs are measured anew, by the same SQL, since replicates are not stored."""
-    folders = run.whole_folders(home, ("rollout", "encode", "critic", "score", "replay", "metrics"))
+    folders = run.whole_folders(home, [stage for table in TABLES for stage in table.stages])
     with measured(folders, settings, only=("metrics", "verdicts"), sliced=False) as connection:
         if "metrics" in folders:
             columns = "metric, subject, condition, round(value, 8)"

@@ -31,9 +31,9 @@ def literal(text: str | Path) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def scan(table: Table, folder: Path | None) -> str:
-    """A query for the table in this artifact. With no artifact it has the columns and no rows."""
-    return f"SELECT * EXCLUDE (filename) FROM ({scan_all(table, [folder] if folder else [])})"
+def scan(table: Table, *folders: Path | None) -> str:
+    """A query for the table in these artifacts. With no artifact it has the columns and no rows."""
+    return f"SELECT * EXCLUDE (filename) FROM ({scan_all(table, filter(None, folders))})"
 
 
 def scan_all(table: Table, folders: Iterable[Path]) -> str:

@@ -42,7 +42,7 @@ def measured(
         connection.execute("SET VARIABLE sliced = ?", [sliced])
         for table in TABLES:
             if table.name not in reads:
-                connection.execute(f"CREATE VIEW {table.name} AS {scan(table, table.folder_in(artifacts))}")
+                connection.execute(f"CREATE VIEW {table.name} AS {scan(table, *table.folders_in(artifacts))}")
         for name in TopologicalSorter(reads).static_order():
             _create(connection, name, sources[name])
         yield connection

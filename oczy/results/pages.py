@@ -19,7 +19,7 @@ def page_file(home: Path, run: Run) -> Path:
 def write_report(home: Path, name: str | None, out: Path | None = None) -> Path:
     """With no name, of the latest run that has metrics."""
     runs = require_runs(home)
-    measured = [run for run in runs if run.record("metrics") and run.record("critic")]
+    measured = [run for run in runs if run.record("metrics") and not run.borrowed]
     run = (measured or runs)[-1] if name is None else find_run(home, name, runs)
     if run.settings.get("logs", {}).get("critic"):
         raise OczyError(
@@ -47,10 +47,11 @@ def write_report(home: Path, name: str | None, out: Path | None = None) -> Path:
 def _stored_page(home: Path, run: Run) -> str:
     if run.record("report"):
         return (run.whole_folders(home, ["report"])["report"] / "report.html").read_text(encoding="utf-8")
-    from oczy.report.page import render
+    from oczy.report import bench_page, page
 
     settings = Settings.model_validate(run.settings)
-    return render(run.whole_folders(home, stages_through("report", settings.logs)[-1].inputs), settings)
+    render = bench_page.render if settings.bench.names else page.render
+    return render(run.whole_folders(home, stages_through("report", settings)[-1].inputs), settings)
 
 
 def _logs_facts(run: Run) -> dict[str, str]:

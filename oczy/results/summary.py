@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from oczy.agent.modulators import MODULATORS, ReadsOutcome
+from oczy.results.benches import BYTES, LAYOUTS
 from oczy.results.database import connect, scan
 from oczy.results.formats import print_table
 from oczy.results.measure import measured
@@ -40,7 +41,9 @@ def print_summary(run: Run, home: Path) -> None:
             print(f"The rebuilt output of {each.stage} {outcome} the earlier one.")
     if run.record("metrics"):
         metrics = stored_metrics(run, home)
-        if not run.borrowed:
+        if run.benches:
+            _print_benches(metrics, run)
+        elif not run.borrowed:
             _print_figures(metrics, stored_metrics(run, home, VERDICTS), run)
         if run.dataset:
             print()
@@ -89,6 +92,25 @@ def print_score_metrics(metrics: list[Row]) -> None:
     print(f"AUC before the reply: {_figure(before, None)} (n={before['n']})")
     for reason in dict.fromkeys(row["reason"] for key, row in cells.items() if key[0] in _SCORE_METRICS):
         if reason:
+            print(f"NULL: {reason}")
+
+
+def _print_benches(metrics: list[Row], run: Run) -> None:
+    print(f"\nBenchmarks (split: {run.settings['split']}; 95% intervals over groups)")
+    cells = {(row["metric"], row["subject"], row["condition"]): row for row in metrics}
+    for name in run.benches:
+        layout = LAYOUTS[name]
+        own = [row for row in metrics if row["metric"] in layout.metrics]
+        print(f"\n{layout.title}\n")
+        print_table(
+            ("subject", layout.condition, "n", *layout.metrics),
+            [
+                [subject, condition or "", cells[next(iter(layout.metrics)), subject, condition]["n"]]
+                + [_figure(cells.get((metric, subject, condition)), None) for metric in layout.metrics]
+                for subject, condition in layout.ordered((row["subject"], row["condition"]) for row in own)
+            ],
+        )
+        for reason in dict.fromkeys(row["reason"] for row in own if row["reason"] and row["metric"] != BYTES):
             print(f"NULL: {reason}")
 
 
@@ -144,6 +166,8 @@ def _print_grid(
 def _figure(row: Row | None, verdict: str | None) -> str:
     if row is None:
         return ""
+    if row["metric"] == BYTES:
+        return f"{row['value']:,.0f}"
     figure = "NULL" if row["value"] is None else f"{row['value']:.2f}"
     if row["value"] is not None:
         figure += " [NULL]" if row["ci_low"] is None else f" [{row['ci_low']:.2f}, {row['ci_high']:.2f}]"

@@ -14,11 +14,11 @@ from oczy.progress import notice
 from oczy.results.database import connect, literal, scan_all, stored_file
 from oczy.store.artifacts import open_artifact
 from oczy.store.files import DamagedError
-from oczy.store.runs import Run, find_run, labels, require_runs
+from oczy.store.runs import Run, StageRecord, find_run, labels, require_runs
 from oczy.store.schemas import TABLES, Table
 
 Row = dict[str, str | None]
-VIEWS = ("runs", *(table.name for table in TABLES))
+VIEWS = ("runs", "stage_times", *(table.name for table in TABLES))
 _RUN_COLUMNS = {
     "run": "VARCHAR",
     "run_id": "VARCHAR",
@@ -35,6 +35,13 @@ _RUN_COLUMNS = {
     "invalidated": "BOOLEAN",
     "invalidated_why": "VARCHAR",
 }
+_MARKS = {name: _RUN_COLUMNS[name] for name in ("run", "run_id", "invalidated", "invalidated_why")}
+_STAGE_COLUMNS = (
+    dict.fromkeys(["run", "run_id", "stage", "status"], "VARCHAR")
+    | dict.fromkeys(["seconds", "model_seconds", "other_seconds"], "DOUBLE")
+    | dict.fromkeys(["prompts_asked", "prompts_distinct", "model_calls"], "BIGINT")
+    | _MARKS
+)
 
 
 class Result(NamedTuple):
@@ -89,10 +96,11 @@ def create_views(
     opener = cache(open_artifact)
     whole: dict[str, list[tuple[Row, Path]]] = {stage: [] for table in TABLES for stage in table.stages}
     damage: dict[str, None] = {}
-    rows = []
+    rows, times = [], []
     for run in runs:
         rows.append(row := _run_row(run, label_of[run.id]))
         for record in run.stages:
+            times.append(row | _stage_row(record))
             try:
                 if record.stage in whole:
                     whole[record.stage].append((row, record.open(home, opener).folder))
@@ -100,6 +108,7 @@ def create_views(
                 row["damaged"] = ", ".join(filter(None, [row["damaged"], record.stage]))
                 damage[str(error)] = None
     connection.execute(f"CREATE TABLE runs AS {_constant(rows, _RUN_COLUMNS)}")
+    connection.execute(f"CREATE TABLE stage_times AS {_constant(times, _STAGE_COLUMNS)}")
     for table in TABLES:
         used = [each for stage in sorted(table.stages) for each in whole[stage]]
         connection.execute(f"CREATE VIEW {table.name} AS {_over_runs(table, used)}")
@@ -125,6 +134,13 @@ def _run_row(run: Run, label: str) -> Row:
     }
 
 
+def _stage_row(record: StageRecord) -> Row:
+    values = record.model_dump(exclude_none=True)
+    if record.model_seconds is not None:
+        values["other_seconds"] = round(record.seconds - record.model_seconds, 3)
+    return {name: str(value) for name, value in values.items()}
+
+
 def _constant(rows: Sequence[Row], columns: dict[str, str]) -> str:
     """A query that gives these rows."""
     values = ", ".join(
@@ -136,10 +152,9 @@ def _constant(rows: Sequence[Row], columns: dict[str, str]) -> str:
 
 
 def _over_runs(table: Table, used: Sequence[tuple[Row, Path]]) -> str:
-    marks = {name: _RUN_COLUMNS[name] for name in ("run", "run_id", "invalidated", "invalidated_why")}
     runs = [row | {"filename": str(stored_file(table, folder))} for row, folder in used]
     return f"""
         SELECT used.run, used.run_id, stored.* EXCLUDE (filename), used.invalidated, used.invalidated_why
         FROM ({scan_all(table, {folder for _, folder in used})}) AS stored
-        JOIN ({_constant(runs, marks | {"filename": "VARCHAR"})}) AS used USING (filename)
+        JOIN ({_constant(runs, _MARKS | {"filename": "VARCHAR"})}) AS used USING (filename)
     """

@@ -1,7 +1,7 @@
 """Trains the critic on the rollout, and scores every turn with the fold that held its group out."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +20,7 @@ from oczy.store.schemas import EXCHANGES, PREDICTIONS, STRIPPED_REPLIES, TRACES
 
 
 def build(settings: Settings, inputs: Inputs, out: Path) -> None:
-    traces = pl.read_parquet(inputs.artifacts["rollout"] / TRACES.file, glob=False)
-    stripped = pl.read_parquet(inputs.artifacts["strip"] / STRIPPED_REPLIES.file, glob=False)
-    examples = list(_examples(traces, stripped))
+    examples = read_examples(inputs.artifacts)
     exchanges = pl.read_parquet(inputs.artifacts["strip"] / EXCHANGES.file, glob=False)
     scripted = map(
         Scripted, exchanges["group_id"], exchanges["corrected"], exchanges["reply_hidden"].to_numpy()
@@ -31,7 +29,13 @@ def build(settings: Settings, inputs: Inputs, out: Path) -> None:
     if critic.unfit_reason:
         notice(f"critic: {critic.unfit_reason}; it gives the base rate, and its metrics are NULL")
     save_critic(critic, out)
-    write_table(out, PREDICTIONS, list(_predictions(critic, examples, traces["turn_id"].to_list(), settings)))
+    ids = pl.read_parquet(inputs.artifacts["rollout"] / TRACES.file, columns=["turn_id"], glob=False)
+    write_table(out, PREDICTIONS, list(_predictions(critic, examples, ids["turn_id"].to_list(), settings)))
+
+
+def read_examples(artifacts: Mapping[str, Path]) -> list[Example]:
+    traces = pl.read_parquet(artifacts["rollout"] / TRACES.file, glob=False)
+    return list(_examples(traces, pl.read_parquet(artifacts["strip"] / STRIPPED_REPLIES.file, glob=False)))
 
 
 def _examples(traces: pl.DataFrame, stripped: pl.DataFrame) -> Iterator[Example]:

@@ -14,9 +14,12 @@ _FILE = "curriculum.json"
 
 
 def build(settings: Settings, inputs: Inputs, out: Path) -> None:
-    curriculum = inputs.lessons
+    write_document(out / _FILE, FORMAT, limited(inputs.lessons, settings.limit).model_dump(mode="json"))
+
+
+def limited(curriculum: Curriculum, groups: int | None) -> Curriculum:
     # A fixed shuffle spreads the kept groups over the lesson sets, and a higher limit keeps the same ones.
-    kept = set(sorted(curriculum.groups, key=lambda group: rng("limit", group).random())[: settings.limit])
+    kept = set(sorted(curriculum.groups, key=lambda group: rng("limit", group).random())[:groups])
     lesson_sets = tuple(
         lesson_set.model_copy(
             update={"episodes": tuple(e for e in lesson_set.episodes if e.group_id in kept)}
@@ -24,12 +27,10 @@ def build(settings: Settings, inputs: Inputs, out: Path) -> None:
         for lesson_set in curriculum.lesson_sets
     )
     situations = sorted(curriculum.situations, key=lambda each: rng("limit", each.request).random())
-    limited = curriculum.model_copy(
-        update={"lesson_sets": lesson_sets, "situations": tuple(situations[: settings.limit])}
-    )
-    if not limited.has_turns:
-        raise OczyError(f"--limit: {settings.limit} groups leave no episode to teach and no probe to ask")
-    write_document(out / _FILE, FORMAT, limited.model_dump(mode="json"))
+    cut = curriculum.model_copy(update={"lesson_sets": lesson_sets, "situations": tuple(situations[:groups])})
+    if not cut.has_turns:
+        raise OczyError(f"--limit: {groups} groups leave no episode to teach and no probe to ask")
+    return cut
 
 
 def read_curriculum(folder: Path) -> Curriculum:

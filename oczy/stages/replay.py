@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any, get_args
 
 from oczy.agent.agent import plasticity
+from oczy.agent.assembly import Agents
 from oczy.agent.modulators import MODULATORS, ReadsOutcome, Tools, signal
-from oczy.conversation import Condition, Conversation, Turn, hold, new_agent
+from oczy.conversation import Condition, Conversation, Turn, hold
 from oczy.critic.critic import Critic
 from oczy.critic.saved import load_critic
 from oczy.curriculum.script import write_script
@@ -57,13 +58,14 @@ def build(settings: Settings, inputs: Inputs, out: Path) -> None:
         _Arm(name, condition, critic, settings) for name, condition in product(names, get_args(Condition))
     ]
     scripts = {seed: write_script(curriculum, settings.conversation, seed) for seed in settings.seeds}
+    agents = Agents(model)
     held = [
         (
             arm,
             Conversation(
                 script,
                 SimulatedUser(curriculum, seed, held_out=True),
-                new_agent(settings.agent, model),
+                agents.new(settings),
                 arm.modulate,
                 strips=settings.markers if arm.condition == "stripped" else None,
                 encodes_replies=arm.name == _COMMON_ARM or MODULATORS[arm.name].uses_reply_hidden,

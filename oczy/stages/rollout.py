@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from oczy.agent.assembly import Agents
 from oczy.agent.modulators import MODULATORS, Tools, signal
-from oczy.conversation import Conversation, Turn, hold, new_agent
+from oczy.conversation import Conversation, Turn, hold
 from oczy.curriculum.script import write_script
 from oczy.curriculum.user import SimulatedUser
 from oczy.seeding import rng
@@ -24,12 +25,12 @@ def build(settings: Settings, inputs: Inputs, out: Path) -> None:
             MODULATORS["lexical"], turn.heard, Tools(settings.markers), turn.reply.corrected, ReplaySettings()
         )
 
-    conversations = []
+    conversations, agents = [], Agents(model)
     for seed in settings.seeds:
         untaught = rng(seed, "untaught").sample(groups, int(len(groups) * settings.rollout.untaught_share))
         script = write_script(curriculum, settings.conversation, seed, set(untaught))
         user = SimulatedUser(curriculum, seed, held_out=False)
-        conversations.append(Conversation(script, user, new_agent(settings.agent, model), lexical))
+        conversations.append(Conversation(script, user, agents.new(settings), lexical))
     hold(conversations, model, settings.model.reply_layers, "rollout")
     rows = [
         row

@@ -28,10 +28,13 @@ class StageRecord(BaseModel):
     artifact: str  # relative to the home, so that a home can move
     content: str | None = None  # tells this output from another that took a deleted folder's place
     identical: bool | None = None  # of a forced rebuild, if there was an output to compare with
+    model_seconds: float | None = None
+    prompts_asked: int | None = None
+    prompts_distinct: int | None = None
 
     def report(self) -> dict[str, Any]:
-        hidden = {"artifact", "content"} | ({"identical"} if self.identical is None else set())
-        return self.model_dump(exclude=hidden)
+        shown = {"stage", "key", "status", "seconds", "model_calls", "identical"}
+        return self.model_dump(include=shown, exclude_none=True)
 
     def open(self, home: Path, opener: Callable[[Path], Artifact] = open_artifact) -> Artifact:
         artifact = opener(home / self.artifact)
@@ -68,6 +71,10 @@ class Run(BaseModel):
     def dataset(self) -> str | None:
         name: str | None = self.settings.get("logs", {}).get("dataset")
         return name
+
+    @property
+    def benches(self) -> list[str]:
+        return self.settings.get("bench", {}).get("names") or []
 
     @property
     def invalidated_why(self) -> str | None:

@@ -10,6 +10,7 @@ class Table(NamedTuple):
     stage: str
     columns: dict[str, str]
     on_logs: "OnLogs | None" = None  # if a run on logs stores it otherwise
+    more_stages: tuple[str, ...] = ()  # that write rows of it too
 
     @property
     def file(self) -> str:
@@ -17,14 +18,14 @@ class Table(NamedTuple):
 
     @property
     def stages(self) -> set[str]:
-        return {self.stage, self.on_logs.listing.stage} if self.on_logs else {self.stage}
+        return {self.stage, *self.more_stages, *([self.on_logs.listing.stage] if self.on_logs else [])}
 
     @property
     def view_columns(self) -> dict[str, str]:
         return self.columns | (self.on_logs.more_columns if self.on_logs else {})
 
-    def folder_in(self, artifacts: Mapping[str, Path]) -> Path | None:
-        return next((artifacts[stage] for stage in self.stages if stage in artifacts), None)
+    def folders_in(self, artifacts: Mapping[str, Path]) -> list[Path]:
+        return [artifacts[stage] for stage in sorted(self.stages) if stage in artifacts]
 
 
 class OnLogs(NamedTuple):
@@ -42,7 +43,7 @@ def _of(kind: str, names: str) -> dict[str, str]:
 _TURN = (
     _of("VARCHAR", "turn_id")
     | _of("BIGINT", "seed position")
-    | _of("VARCHAR", "lesson_set episode_id group_id kind category request note prompt answer")
+    | _of("VARCHAR", "lesson_set episode_id group_id kind category request note note_source prompt answer")
     | _of("VARCHAR", "reply reply_style reply_family expected outcome label_source")
     | _of("BOOLEAN", "has_history note_cut answer_cut note_passes named_rival")
     | _of("DOUBLE", "note_match signal plasticity")
@@ -116,6 +117,19 @@ REPLAY_TURNS = Table("replay_turns", "replay", _ARM | _TURN | STRIP_FLAGS)
 MODULATOR_SIGNALS = Table(
     "modulator_signals", "replay", _ARM | _of("VARCHAR", "turn_id") | _of("DOUBLE", "signal plasticity")
 )
+BENCH_TURNS = Table(
+    "bench_turns",
+    "memory",
+    _of("VARCHAR", "bench subject modulator phase unfit_reason")
+    | _TURN
+    | {"filler_tokens": "BIGINT", "marked": "BOOLEAN"},
+    more_stages=("cortex", "needle", "qa"),
+)
+MEMORY_SIZES = Table(
+    "memory_sizes",
+    "memory",
+    _of("VARCHAR", "subject modulator") | _of("BIGINT", "seed bytes traces summaries"),
+)
 METRICS = Table("metrics", "metrics", _of("VARCHAR", "metric subject condition") | _ESTIMATE)
 METRIC_SLICES = Table(
     "metric_slices", "metrics", _of("VARCHAR", "metric subject condition slice slice_value") | _ESTIMATE
@@ -132,4 +146,6 @@ TABLES = (
     METRIC_SLICES,
     VERDICTS,
     SCORES,
+    BENCH_TURNS,
+    MEMORY_SIZES,
 )

@@ -1,0 +1,102 @@
+"""Steering in place of text: what was learned becomes control vectors that the model adds to its layers."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oczy.agent.embedding import Embedder
+from oczy.agent.memory.facts import Arrays, Recall
+from oczy.agent.prompts import meaning_prompt
+from oczy.model.calls import Decoding, Model, Steering, Vector
+from oczy.settings import CortexSettings
+
+_SLOW_STEP = 0.05
+
+
+class Cortex(Protocol):
+    mode: str
+    replaces_note: bool  # what is recalled reaches the model as steering alone
+
+    def observe(self, reply: str, plasticity: float) -> None: ...
+
+    def consolidate(self, gain: float) -> None: ...
+
+    def steering(self, recalled: Recall | None) -> Steering | None: ...
+
+    def learned(self) -> Arrays: ...
+
+    def restore(self, learned: Mapping[str, NDArray[Any]]) -> None: ...
+
+
+class WarmState:
+    """One small state for everything learned: `warm` follows the replies, and `cold` follows it slowly."""
+
+    mode, replaces_note = "state", False
+
+    def __init__(self, settings: CortexSettings, embedder: Embedder) -> None:
+        self._settings, self._embedder = settings, embedder
+        self.warm: Vector = np.zeros(settings.size, np.float32)
+        self.cold: Vector = np.zeros(settings.size, np.float32)
+
+    def observe(self, reply: str, plasticity: float) -> None:
+        (state,) = self._embedder.states([reply])
+        self.warm = (1 - plasticity) * self.warm + plasticity * np.tanh(self.projection @ state)
+
+    def consolidate(self, gain: float) -> None:
+        """As `gain` slow steps."""
+        self.cold = self.cold + (1 - (1 - _SLOW_STEP) ** gain) * (self.warm - self.cold)
+
+    def steering(self, recalled: Recall | None) -> Steering | None:
+        """Goes back through the same projection, so that the vectors point at what the replies said."""
+        state, projection = self.warm + self.cold, self.projection
+        spread_out = np.sqrt(projection.shape[1] / len(state), dtype=np.float32) * (state @ projection)
+        return _steering(self._settings, spread_out * self._embedder.spread)
+
+    def learned(self) -> Arrays:
+        return {"warm": self.warm, "cold": self.cold}
+
+    def restore(self, learned: Mapping[str, NDArray[Any]]) -> None:
+        self.warm, self.cold = learned["warm"], learned["cold"]
+
+    @cached_property
+    def projection(self) -> Vector:
+        """P: [size, layers * width], fixed and random, with rows of about unit length."""
+        shape = (self._settings.size, len(self._embedder.spread))
+        # The legacy generator's stream is frozen, so a saved state means the same under a later NumPy.
+        return np.asarray(np.random.RandomState(0).standard_normal(shape) / np.sqrt(shape[1]), np.float32)
+
+
+class Contrast:
+    """For the recalled note: the state that answers its request with the note, minus the state without it."""
+
+    mode, replaces_note = "contrastive", True
+
+    def __init__(self, settings: CortexSettings, model: Model) -> None:
+        self._settings, self._model = settings, model
+
+    def observe(self, reply: str, plasticity: float) -> None:
+        """The memory keeps the note, and the vector is a function of that."""
+
+    def consolidate(self, gain: float) -> None:
+        """It has no slow state."""
+
+    def steering(self, recalled: Recall | None) -> Steering | None:
+        if recalled is None:
+            return None
+        prompts = [meaning_prompt(recalled.request or recalled.text, note) for note in (recalled.text, None)]
+        taught, plain = self._model.generate(prompts, decoding=Decoding(layers=self._settings.layers))
+        return _steering(self._settings, taught.hidden - plain.hidden)
+
+    def learned(self) -> Arrays:
+        return {}
+
+    def restore(self, learned: Mapping[str, NDArray[Any]]) -> None:
+        """There is nothing to restore."""
+
+
+def _steering(settings: CortexSettings, vectors: Vector) -> Steering | None:
+    """What is added at one layer carries on to the next, so the layers share the strength."""
+    return Steering.of(settings.layers, vectors * (settings.strength / len(settings.layers)))

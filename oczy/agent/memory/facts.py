@@ -1,0 +1,56 @@
+"""What a memory holds and gives back, and what a way of finding facts must do."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+from oczy.words import content_words, words
+
+RECALL_STRENGTH = 0.5  # a note must be stronger than this to be recalled
+
+Source = Literal["summary", "trace", "snippet"]
+Arrays = dict[str, NDArray[Any]]
+
+
+class Fact(NamedTuple):
+    id: int  # a later fact has a higher one
+    request: str
+    note: str
+    strength: float
+
+
+class Recall(NamedTuple):
+    fact: int
+    text: str
+    match: float
+    source: Source
+    request: str | None  # what the user had asked when they said it; a snippet stands alone
+
+
+class Finder(Protocol):
+    """Files recallable facts, and says how well each fits a request."""
+
+    keeps: str  # names what `learned` gives, in saved files
+
+    def add(self, fact: Fact) -> None: ...
+
+    def remove(self, fact: Fact) -> None: ...
+
+    def scores(self, cue: str) -> dict[int, float]:
+        """By id, of the facts that fit at all. Changes nothing, so a probe leaves no trace."""
+
+    def learned(self) -> Arrays:
+        """What cannot be derived from the facts' text."""
+
+    def restore(self, facts: Sequence[Fact], learned: Mapping[str, NDArray[Any]]) -> None:
+        """Into an empty finder."""
+
+
+def key_words(text: str) -> frozenset[str]:
+    return content_words(text) or frozenset(words(text))
+
+
+def without(text: str, stems: frozenset[str]) -> str:
+    """What rivals have in common would only drown out what tells them apart."""
+    return " ".join(word for word in text.split() if not content_words(word) & stems)

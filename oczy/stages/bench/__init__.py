@@ -1,0 +1,1 @@
+"""The stages of `oczy bench`, one for each benchmark."""
