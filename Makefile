@@ -7,7 +7,7 @@ setup: .venv/.installed
 
 .venv/.installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable '.[dask,dev]'
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dask,serve,benchmarks,dev]'
 	touch $@
 
 run: setup

@@ -22,6 +22,7 @@ from oczy.configure import Request
 from oczy.logs.importing import import_logs
 from oczy.logs.reading import Pass
 from oczy.model.calls import Vector
+from oczy.model.usage import Usage
 from oczy.pipeline import Pipeline
 from oczy.sources import Sources
 
@@ -29,7 +30,7 @@ WIDTH, VOCABULARY, TURNS_PER_CONVERSATION = 960, 20_000, 5
 
 
 class StandIn:
-    identity, calls = "stand-in", 0
+    identity, usage = "stand-in", Usage()
 
     def __init__(self) -> None:
         self._noise = np.random.default_rng(0)

@@ -1,5 +1,6 @@
 """One run: works out each stage's key, then finds its artifact in the store or builds it."""
 
+import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -75,9 +76,12 @@ class Pipeline:
     def execute(self) -> Run:
         """Runs as a Prefect flow, unless everything is stored: then not even Prefect's import is paid for."""
         if any(step.why for step in self.plan()):
-            from oczy.orchestration.launch import run_as_flow
+            from oczy.orchestration.temporary import starting_server
 
-            return run_as_flow(self)
+            with nullcontext() if os.environ.get("PREFECT_API_URL") else starting_server() as spare:
+                from oczy.orchestration.launch import run_as_flow
+
+                return run_as_flow(self, spare)
         with self.recording():
             for stage in self.stages:
                 self.resolve(stage)
@@ -156,6 +160,8 @@ class Pipeline:
         runs = [*self._earlier, self.run]
         if self.request.from_run is not None:
             runs.append(find_run(self.home, self.request.from_run, self._earlier))
+        if stage.name in ("metrics", "report"):  # which are other stages after other benchmarks
+            runs = [run for run in runs if run.benches == self.run.benches]
         upstream = {artifact.folder.parent.name for artifact in self._artifacts.values()}
         return why_missing(self.home, stage.name, parts, runs, upstream)
 

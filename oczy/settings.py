@@ -37,6 +37,7 @@ Memory = Literal["none", "notes", "hippocampus", "slots", "index", "slots_index"
 UNKEYED = frozenset(
     {"curriculum", "model.source", "model.revision", "model.weights", "model.threads"}
     | {"dask.workers", "dask.address", "dask.patience", "logs.dataset", "logs.critic", "bench.names"}
+    | {"serve.context", "serve.slots", "serve.queue", "serve.body_bytes", "serve.max_tokens"}
 )
 
 
@@ -143,6 +144,14 @@ class LogSettings(Section):
     message_tokens: Annotated[Count, Field(ge=8)] = 384
 
 
+class ServeSettings(Section):
+    context: Annotated[Count, Field(ge=256, le=1 << 20)] = 8192
+    slots: Annotated[Count, Field(le=256)] = 8
+    queue: Annotated[int, Field(ge=0, strict=True)] = 64
+    body_bytes: Count = 1 << 20
+    max_tokens: Count = 512
+
+
 class DaskSettings(Section):
     workers: Annotated[int, Field(ge=0, strict=True)] = 0
     address: Text | None = None
@@ -181,4 +190,5 @@ class Settings(Section):
     needle: NeedleSettings = NeedleSettings()
     qa: QaSettings = QaSettings()
     logs: LogSettings = LogSettings()
+    serve: ServeSettings = ServeSettings()
     dask: DaskSettings = DaskSettings()

@@ -1,6 +1,7 @@
 import select
 import shutil
 import socket
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -8,6 +9,8 @@ from hypothesis import settings
 from servers import prefect_server
 from support import SMALL_MODEL, build_stages, oczy, record_fake_run
 
+from oczy.model.cache import CallCache
+from oczy.model.local import LocalModel
 from oczy.model.source import resolve_model
 from oczy.settings import ModelSettings
 
@@ -68,3 +71,9 @@ def server(tmp_path_factory):
 def home(real_run, tmp_path):
     """A copy of the real run's home, to change at will."""
     return shutil.copytree(real_run.home, tmp_path / "moved [it's] home")
+
+
+@pytest.fixture(scope="session")
+def small_local_model(small_model):
+    with closing(LocalModel(small_model, ModelSettings(), CallCache(None))) as model:
+        yield model

@@ -1,14 +1,18 @@
 """Real servers on loopback, for the length of a test."""
 
+import json
 import os
+import re
 import signal
 import socket
 import subprocess
 from contextlib import contextmanager, suppress
 
 import httpx
+import openai
 from support import oczy, start_oczy, wait_for
 
+from oczy.logs.dataset import open_dataset
 from oczy.orchestration import NO_TELEMETRY
 
 
@@ -86,3 +90,42 @@ def prefect_server(folder):
         wait_for(lambda: listens(port) or process.poll() is not None)
         assert process.poll() is None, (folder / "log").read_text()
         yield server
+
+
+class Served:
+    def __init__(self, home, process, url):
+        self.home, self.process, self.url = home, process, url
+        self.http = httpx.Client(base_url=url, trust_env=False, timeout=240)
+        self.client = openai.OpenAI(
+            base_url=url,
+            api_key="none",
+            max_retries=0,
+            http_client=openai.DefaultHttpxClient(trust_env=False),
+        )
+
+    def chat(self, *said, model="oczy", max_tokens=20, **options):
+        """The user and the assistant speak in turn."""
+        messages = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(said)]
+        return self.client.chat.completions.create(
+            model=model, messages=messages, max_tokens=max_tokens, **options
+        )
+
+    def answer(self, *said, **options):
+        return self.chat(*said, **options).choices[0].message.content
+
+    def notes(self, user):
+        return [each["note"] for each in self.http.get("/memory", params={"user": user}).json()["data"]]
+
+    def turns(self, user, dataset="served"):
+        with open_dataset(self.home, dataset) as opened:
+            return [turn for turn in opened.turns() if json.loads(turn.extra)["user"] == user]
+
+
+@contextmanager
+def oczy_server(home, *flags, **options):
+    log = home.parent / f"serve-{free_port()}.log"
+    with running(home, "oczy", "serve", "--run", "base", "--port", 0, *flags, log=log, **options) as process:
+        found = wait_for(lambda: re.search(r"http://\S+/v1", log.read_text()) or process.poll() is not None)
+        assert process.poll() is None, log.read_text()
+        yield Served(home, process, found[0])
+    assert "Traceback" not in log.read_text()

@@ -14,6 +14,7 @@ from unittest.mock import patch
 
 import numpy as np
 
+from oczy.agent.assembly import Agents
 from oczy.configure import Request
 from oczy.curriculum.loading import load_curriculum
 from oczy.graph import STAGES
@@ -96,6 +97,10 @@ class FakeModel:
         for word in words(text):
             state += np.random.default_rng(zlib.crc32(word.encode())).normal(size=48)
         return state
+
+
+def new_agent(model=None, **settings):
+    return Agents(model or FakeModel()).new(Settings(**settings))
 
 
 def build_stages(folder, *, curriculum=None, last="metrics", model=None, **settings):

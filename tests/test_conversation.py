@@ -2,16 +2,18 @@
 
 import json
 import shutil
+from itertools import pairwise
 
 import polars as pl
-from support import FakeModel, build_stages
+import pytest
+from support import FakeModel, build_stages, episode, new_agent, write_curriculum
 
-from oczy.conversation import Conversation, hold, new_agent
+from oczy.conversation import Conversation, hold
 from oczy.curriculum.loading import load_curriculum
 from oczy.curriculum.script import write_script
 from oczy.curriculum.user import SimulatedUser
 from oczy.resources import bundled
-from oczy.settings import AgentSettings, ConversationSettings
+from oczy.settings import ConversationSettings
 from oczy.store.code import code_digests
 
 BUNDLED = load_curriculum(None)
@@ -19,13 +21,15 @@ SCRIPT = write_script(BUNDLED, ConversationSettings(), 0)
 
 
 def conversation(modulate, script=SCRIPT):
-    agent = new_agent(AgentSettings(capacity=60), FakeModel())
+    agent = new_agent(agent={"capacity": 60})
     return Conversation(script, SimulatedUser(BUNDLED, 0, held_out=True), agent, modulate)
 
 
 def one_turn_at_a_time(each):
     model, turns = FakeModel(), {}
-    for line in each.script:
+    for before, line in pairwise([each.script[0], *each.script]):
+        if line.consolidations > before.consolidations:
+            each.agent.consolidate()
         question = each.agent.ask(line.request, turns[line.follows].exchange if line.follows else None)
         turns[line] = turn = each.respond(line, question, *model.generate([question.prompt]))
         if line.kind != "probe":
@@ -57,6 +61,19 @@ def test_probes_leave_no_trace():
     assert transcript(probed.turns, without) == transcript(unprobed.turns, without)
 
 
+@pytest.mark.parametrize(("option", "source"), [(None, "trace"), ("consolidate_after", "summary")])
+def test_a_lesson_set_consolidates_before_its_probes_or_before_the_next_lessons(tmp_path, option, source):
+    first = {"name": "First", "episodes": [episode("tender", "boat")]} | ({option: True} if option else {})
+    again = first | {"name": "Again", "teach_episodes": False, "consolidate_before": True}
+    again["episodes"] = [episode("tender", "boat", id="again")]
+    curriculum = load_curriculum(write_curriculum(tmp_path, first, again))
+    script = write_script(curriculum, ConversationSettings(practice_share=0), 0)
+    each = Conversation(script, SimulatedUser(curriculum, 0, held_out=True), new_agent(), lambda turn: 1.0)
+    hold([each], FakeModel(), [1], "test")
+    sources = [each.turns[line].question.note_source for line in script if line.kind == "probe"]
+    assert sources == [source, source, "summary", "summary"]
+
+
 def test_changing_every_expected_answer_changes_no_prompt(tmp_path):
     changed = shutil.copytree(bundled("data") / "curriculum", tmp_path / "changed")
     for path in changed.iterdir():
@@ -75,6 +92,12 @@ def test_changing_every_expected_answer_changes_no_prompt(tmp_path):
 
 
 def test_the_agent_and_the_critic_cannot_import_the_curriculum():
-    reachable = code_digests("oczy.agent.agent", "oczy.agent.modulators", "oczy.critic.training")
-    assert "oczy.agent.memory" in reachable
-    assert not [module for module in reachable if module.startswith(("oczy.curriculum", "oczy.conversation"))]
+    reachable = code_digests(
+        "oczy.agent.assembly", "oczy.agent.saved", "oczy.agent.modulators", "oczy.critic.training"
+    )
+    assert {"oczy.agent.memory.index", "oczy.agent.cortex"} <= set(reachable)
+    assert not [
+        module
+        for module in reachable
+        if module.startswith(("oczy.curriculum", "oczy.conversation", "oczy.bench"))
+    ]

@@ -9,7 +9,7 @@ import pytest
 from support import built, oczy, statuses
 
 from oczy.configure import DEFAULTS
-from oczy.graph import LOG_STAGES, STAGES
+from oczy.graph import BENCHES, LOG_STAGES, STAGES
 from oczy.resources import PACKAGE
 from oczy.settings import UNKEYED
 
@@ -59,6 +59,10 @@ TABLE = {
     "a moved home and a moved source tree": (flags(), None),
     "the run's name": (flags("--name", "other"), None),
     "the thread count": (flags("--set", "model.threads=1"), None),
+    "a benchmark's or the server's setting": (
+        flags("--set", "qa.answer_tokens=9", "--set", "serve.slots=2"),
+        None,
+    ),
     "a cluster": (flags("--set", "dask.workers=2"), None),
     "a default, spelled out": (flags("--set", "critic.hidden_units=16"), None),
     "a renamed model file": (copy_model, None),
@@ -85,6 +89,7 @@ TABLE = {
         "rollout: code changed (oczy.model.llama)",
     ),
     "the seeds": (flags("--set", "seeds=[1]"), "rollout: seeds: [0] -> [1]"),
+    "the memory": (flags("--set", "agent.memory=terms"), 'rollout: agent.memory: "slots" -> "terms"'),
     "a critic setting": (flags("--set", "critic.hidden_units=32"), "critic: critic.hidden_units: 16 -> 32"),
     "a helper of the critic": (
         edit("oczy/critic/features.py", "_SIMILAR = 0.25", "_SIMILAR = 0.3"),
@@ -167,6 +172,6 @@ def test_edited_code_rebuilds_from_cached_calls_and_stops_where_the_output_is_th
 
 
 def test_every_setting_enters_a_key_or_is_declared_not_to():
-    keyed = {name for stage in (*STAGES, *LOG_STAGES) for name in stage.settings}
+    keyed = {name for stage in (*STAGES, *LOG_STAGES, *BENCHES) for name in stage.settings}
     assert [name for name in DEFAULTS if name.partition(".")[0] not in keyed and name not in UNKEYED] == []
     assert set(DEFAULTS) >= UNKEYED

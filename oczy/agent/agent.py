@@ -44,28 +44,30 @@ class Agent:
     def ask(self, request: str, history: Exchange | None = None) -> Question:
         """For an answer that says what the request means. It changes nothing."""
         # A follow-up may say only "it", so the turn before it is part of the cue.
-        recalled = self._recall(f"{history.request} {request}" if history else request)
+        cue = f"{history.request} {request}" if history else request
+        recalled = self.memory.recall(cue) if self.memory else None
         return self._question(recalled, lambda note: meaning_prompt(request, note, history))
 
     def chat(self, messages: Sequence[Message]) -> Question:
         """For an open answer to the last message, which is the user's. It changes nothing."""
         *earlier, request = (message.content for message in messages if message.role == "user")
-        recalled = self._recall(request, self.chat_match)
+        recalled = self._recall_closely(request)
         if recalled is None and earlier and _POINTING.intersection(words(request)):
-            recalled = self._recall(f"{' '.join(earlier[-2:])} {request}", self.chat_match)
+            recalled = self._recall_closely(f"{' '.join(earlier[-2:])} {request}")
         asked = self.fit_note(recalled.request) if recalled and recalled.request else None
         return self._question(recalled, lambda note: chat_prompt(messages, note, asked))
 
-    def learn(self, request: str, reply: str, signal: float) -> None:
+    def learn(self, request: str, reply: str, signal: float) -> bool:
+        """Returns whether the reply became a note that can be recalled."""
         strength = plasticity(signal)
-        if self.memory:
-            self.memory.write(request, reply, strength)
+        noted = self.memory is not None and self.memory.write(request, reply, strength)
         if self.cortex:
             self.cortex.observe(reply, strength)
         self.load += strength > RECALL_STRENGTH
         self.accumulated += strength
         if self.load >= self.consolidation.load:
             self.consolidate()
+        return noted
 
     def consolidate(self) -> None:
         settings = self.consolidation
@@ -77,9 +79,9 @@ class Agent:
                 part.consolidate(gain)
         self.load, self.accumulated = 0, 0.0
 
-    def _recall(self, cue: str, least: float = 0.0) -> Recall | None:
-        recalled = self.memory.recall(cue) if self.memory else None
-        return recalled if recalled and recalled.match >= least else None
+    def _recall_closely(self, cue: str) -> Recall | None:
+        recalled = self.memory.recall(cue, same_names=True) if self.memory else None
+        return recalled if recalled and recalled.match >= self.chat_match else None
 
     def _question(self, recalled: Recall | None, prompt_with: Callable[[str | None], Prompt]) -> Question:
         fitted = recalled and recalled._replace(text=self.fit_note(recalled.text))

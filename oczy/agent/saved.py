@@ -19,11 +19,13 @@ FORMAT = 1
 _DOCUMENT = "document"
 
 
-def save_agent(agent: Agent, path: Path) -> None:
+def save_agent(agent: Agent, path: Path, basis: str = "") -> None:
+    """`basis` stands for all else that its arrays depend on, such as the model."""
     arrays: Arrays = {}
     document: dict[str, Any] = {
         "format": FORMAT,
-        "parts": _parts(agent),
+        "finder": [agent.memory.finder.keeps, basis] if agent.memory else None,
+        "cortex": [agent.cortex.mode, basis] if agent.cortex else None,
         "load": agent.load,
         "accumulated": agent.accumulated,
     }
@@ -41,17 +43,20 @@ def save_agent(agent: Agent, path: Path) -> None:
         scratch.write_bytes(save({name: np.ascontiguousarray(values) for name, values in arrays.items()}))
 
 
-def load_agent(agent: Agent, path: Path) -> Agent:
-    """Fills a new agent, which must have been put together from the same parts and on the same model."""
+def load_agent(agent: Agent, path: Path, basis: str = "") -> Agent:
+    """Fills a new agent. Facts saved with another finder or basis are filed anew, from their text."""
     try:
         arrays = load(path.read_bytes())
         document = json.loads(arrays[_DOCUMENT].tobytes())
         refuse_newer(path, document["format"], FORMAT)
-        if document["parts"] != _parts(agent):
-            raise OczyError(f"{path}: was saved with another kind of agent.memory, or another cortex.mode")
+        if document["finder"] and not agent.memory:
+            raise OczyError(f"{path}: holds notes, which agent.memory=none would lose")
+        if document["cortex"] != ([agent.cortex.mode, basis] if agent.cortex else None):
+            raise OczyError(f"{path}: was saved with another cortex.mode, or a cortex of another model")
         agent.load, agent.accumulated = document["load"], document["accumulated"]
-        if agent.memory:
-            _fill(agent.memory, document, _within("finder", arrays))
+        if agent.memory and document["finder"]:
+            fits = document["finder"] == [agent.memory.finder.keeps, basis]
+            _fill(agent.memory, document, _within("finder", arrays) if fits else None)
         if agent.cortex:
             agent.cortex.restore(_within("cortex", arrays))
     except (SafetensorError, ValueError, KeyError, TypeError) as error:
@@ -59,18 +64,13 @@ def load_agent(agent: Agent, path: Path) -> Agent:
     return agent
 
 
-def _fill(memory: Hippocampus, document: dict[str, Any], learned: Arrays) -> None:
+def _fill(memory: Hippocampus, document: dict[str, Any], learned: Arrays | None) -> None:
     memory.restore(
         {int(each): Trace(**fields) for each, fields in document["traces"].items()},
         {int(each): Summary(**fields) for each, fields in document["summaries"].items()},
         document["clock"],
         learned,
     )
-
-
-def _parts(agent: Agent) -> list[str | None]:
-    """What decides which arrays there are."""
-    return [agent.memory.finder.keeps if agent.memory else None, agent.cortex.mode if agent.cortex else None]
 
 
 def _within(part: str, arrays: Arrays) -> Arrays:

@@ -1,5 +1,6 @@
 """The command line. It parses and prints; the work is done elsewhere."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -7,13 +8,13 @@ from typing import Annotated
 import typer
 
 from oczy import __version__
-from oczy.cli import critic, datasets, results, running, upkeep
+from oczy.cli import critic, datasets, results, running, serving, upkeep
 from oczy.errors import OczyError
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for _group in (running, results, datasets, critic, upkeep):
+for _group in (running, results, datasets, critic, serving, upkeep):
     app.add_typer(_group.commands)
 
 
@@ -34,6 +35,7 @@ def _oczy(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # importing torch and Prefect makes millions of objects, and little garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that are not UTF-8
     try:
@@ -41,3 +43,5 @@ def main() -> None:
     except (OczyError, OSError) as error:
         print(f"oczy: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # so that leaving does not go over them once more

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.optim.adam import adam
 
 from oczy.cores import usable_cores
 from oczy.critic.calibration import calibrate
@@ -74,15 +75,14 @@ def fit_network(
         return torch.einsum("rmu,muh->rmh", total.tanh(), head_weights) + head_bias
 
     objective = _Objective(trains, corrected, side, settings.gamma)
-    decayed: dict[str, Any] = {
-        "params": [weights, rate_weights, head_weights],
-        "weight_decay": settings.penalty,
-    }
-    optimiser = torch.optim.Adam([decayed, {"params": [bias, head_bias]}], settings.learning_rate, fused=True)
+    optimisers = (
+        _Adam([weights, rate_weights, head_weights], settings.learning_rate, settings.penalty),
+        _Adam([bias, head_bias], settings.learning_rate, 0),
+    )
     for _ in range(settings.epochs):
-        optimiser.zero_grad()
         objective.loss(forward()).backward()
-        optimiser.step()
+        for optimiser in optimisers:
+            optimiser.step()
 
     def by_fold(values: Tensor) -> Floats:
         return np.asarray(values.detach().unflatten(0, (folds, MEMBERS)).numpy())
@@ -97,6 +97,30 @@ def fit_network(
         head_bias=by_fold(head_bias),
         calibration=calibrate(logits, corrected, split),
     )
+
+
+class _Adam:
+    """On torch's function, since its class of this name spends two seconds on importing the compiler."""
+
+    def __init__(self, parameters: list[Tensor], rate: float, penalty: float) -> None:
+        self._parameters, self._rate, self._penalty = parameters, rate, penalty
+        self._means, self._squares = ([torch.zeros_like(each) for each in parameters] for _ in range(2))
+        self._steps = [torch.zeros(()) for _ in parameters]
+
+    @torch.no_grad()
+    def step(self) -> None:
+        slopes = [torch.zeros_like(each) if each.grad is None else each.grad for each in self._parameters]
+        fixed: dict[str, Any] = {
+            "beta1": 0.9,
+            "beta2": 0.999,
+            "eps": 1e-8,
+            "amsgrad": False,
+            "maximize": False,
+        }
+        fixed |= {"fused": True, "lr": self._rate, "weight_decay": self._penalty}
+        adam(self._parameters, slopes, self._means, self._squares, [], self._steps, **fixed)
+        for each in self._parameters:
+            each.grad = None
 
 
 class _Objective:

@@ -70,7 +70,7 @@ class LogTurn(NamedTuple):
     answer: str
     reply: str | None  # the given one, else the next turn's request
     outcome: Outcome | None
-    label_source: str | None  # "import", "sheet_random" or "sheet_uncertain"
+    label_source: str | None  # "import", "feedback", "sheet_random" or "sheet_uncertain"
     extra: str | None  # a JSON object of the user's other columns
 
 

@@ -1,7 +1,6 @@
 """The Prefect server that a command reports to: the configured one, or one that it starts on loopback."""
 
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -10,7 +9,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from urllib.request import getproxies
 
 from prefect.client.orchestration import get_client
@@ -19,17 +17,7 @@ from prefect.logging.handlers import APILogWorker
 from prefect.settings import get_current_settings, temporary_settings
 
 from oczy.errors import OczyError
-
-_START_SECONDS = 180
-# If this process is killed, its end of the pipe closes, and the server is not left running.
-_WATCHDOG = """
-import contextlib, os, shutil, signal, sys
-sys.stdin.read()
-with contextlib.suppress(ProcessLookupError):
-    os.kill(int(sys.argv[1]), signal.SIGKILL)
-for folder in sys.argv[2:]:
-    shutil.rmtree(folder, ignore_errors=True)
-"""
+from oczy.orchestration.processes import START_SECONDS, listens, watched
 
 
 def configured_server() -> str | None:
@@ -41,21 +29,9 @@ def configured_server() -> str | None:
 
 
 @contextmanager
-def temporary_server() -> Iterator[None]:
-    """With a database of its own and no UI."""
-    from prefect.server.api.server import SubprocessASGIServer
-
+def reporting_to(url: str) -> Iterator[None]:
     _bypass_proxy()
-    with ExitStack() as stack:
-        folder = stack.enter_context(TemporaryDirectory(prefix="oczy-prefect-"))
-        stack.enter_context(temporary_settings({"server.database.connection_url": _database(Path(folder))}))
-        server = SubprocessASGIServer()
-        stack.callback(server.stop)
-        with _deaf_to_ctrl_c():  # or the server would die first, and Prefect would retry it for a minute
-            server.start(timeout=_START_SECONDS)
-        assert server.server_process is not None
-        stack.enter_context(_watched(server.server_process.pid, folder))
-        stack.enter_context(temporary_settings({"api.url": server.api_url}))
+    with temporary_settings({"api.url": url}):
         yield
 
 
@@ -92,10 +68,10 @@ def local_server(folder: Path, port: int) -> Iterator[str]:
             )
         )
         stack.callback(_stop, server)
-        stack.enter_context(_watched(server.pid))
+        stack.enter_context(watched(server.pid))
         stack.enter_context(temporary_settings({"api.url": url}))
-        deadline = time.monotonic() + _START_SECONDS
-        while not _listens(port) or _unreachable():
+        deadline = time.monotonic() + START_SECONDS
+        while not listens(port) or _unreachable():
             if server.poll() is not None or time.monotonic() > deadline:
                 raise OczyError(f"{log}: the Prefect server did not start; this log says why")
             time.sleep(0.2)
@@ -110,31 +86,9 @@ def flush() -> None:
         outside_any_event_loop.submit(EventsWorker.drain_all).result()
 
 
-@contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """A process started in this block never gets SIGINT. This one gets it when the block ends."""
-    if sys.platform == "win32":
-        yield
-        return
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-
-
 def _unreachable() -> Exception | None:
     with get_client(sync_client=True) as client:
         return client.api_healthcheck()
-
-
-def _listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-def _database(folder: Path) -> str:
-    return f"sqlite+aiosqlite:///{folder}/prefect.db"
 
 
 def _bypass_proxy() -> None:
@@ -149,13 +103,3 @@ def _stop(server: "subprocess.Popen[bytes]") -> None:
         server.wait(20)
     except subprocess.TimeoutExpired:
         server.kill()
-
-
-@contextmanager
-def _watched(pid: int, *scratch_folders: str) -> Iterator[None]:
-    command = [sys.executable, "-I", "-c", _WATCHDOG, str(pid), *scratch_folders]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as watchdog:
-        try:
-            yield
-        finally:
-            watchdog.kill()

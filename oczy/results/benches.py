@@ -43,7 +43,8 @@ LAYOUTS = {
             "gap_vs_notes": "Accuracy minus that of `notes`",
             "note_accuracy": "Probes that the recalled note alone would pass",
             "forgetting": "Accuracy lost by the end of the conversation",
-            "accuracy_without_traces": "Accuracy once the raw traces are deleted",
+            "accuracy_at_end": "Accuracy at the end, of the probes that need no history",
+            "accuracy_without_traces": "The same once the raw traces are deleted",
             "false_note_rate": "Accepted turns that were learned from",
             "gap_vs_reply_only": "Accuracy that the answer-time inputs add",
             BYTES: "Bytes held",
@@ -68,14 +69,16 @@ LAYOUTS = {
             "steering_gap": "Accuracy minus that of the same agent without steering",
             "cortex_uptake": "Transfer probes passed",
             "cortex_gap_vs_lexical": "Uptake minus that under `lexical`",
+            "cortex_gap_vs_text": "Uptake minus that under `text`",
         },
         {},
-        ("oracle", "world_model", "prediction_error", "lexical"),
+        ("oracle", "world_model", "prediction_error", "text", "lexical"),
     ),
     "needle": Layout(
         "Needles in long turns",
         "Three facts are buried in two long turns, and one is corrected in the second. They are asked for "
-        "after consolidation, directly and in paraphrase.",
+        "after consolidation, directly and in paraphrase. Both turns are written at full plasticity, so this "
+        "tests the memory and not the critic.",
         "",
         {
             "none": "no note",

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, field_validator
 
 from oczy.errors import OczyError, PassingError, suggest
 from oczy.progress import notice
@@ -17,6 +17,8 @@ from oczy.store.files import DamagedError, read_document, write_document
 from oczy.store.locks import holding, is_held, lock_file, records_lock
 
 FORMAT = 2  # format 1 lacks the fields that have defaults, and reads as it is
+# What a run did if its record is older than the setting, where that is not the setting's default.
+_UNRECORDED: dict[str, dict[str, Any]] = {"agent": {"memory": "notes"}, "model": {"note_bonus": 0.0}}
 
 
 class StageRecord(BaseModel):
@@ -61,6 +63,13 @@ class Run(BaseModel):
     stages: list[StageRecord] = []
     borrowed: StageRecord | None = None  # the critic of another run, with which this one scores
     unread_turns: int = 0  # that --max-hours left for a later run
+
+    @field_validator("settings")
+    @classmethod
+    def _as_it_ran(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        return settings | {
+            name: old | settings[name] for name, old in _UNRECORDED.items() if name in settings
+        }
 
     @property
     def records(self) -> list[StageRecord]:

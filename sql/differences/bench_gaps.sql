@@ -8,6 +8,7 @@ with gaps (metric, of_metric, subject, condition, minus, minus_condition) as (
         ('steering_gap', 'cortex_accuracy', 'contrastive', null, 'none', null),
         ('steering_gap', 'cortex_accuracy', 'cortex_prefix', null, 'prefix', null),
         ('cortex_gap_vs_lexical', 'cortex_uptake', null, null, null, 'lexical'),
+        ('cortex_gap_vs_text', 'cortex_uptake', null, null, null, 'text'),
         ('recall_gap', 'recall', 'auto_prefix', null, 'hand_prefix', null),
         ('co_recall_gap', 'co_recall', 'auto_prefix', null, 'hand_prefix', null),
         ('qa_gap', 'qa_accuracy', 'taught', null, 'plain', null)

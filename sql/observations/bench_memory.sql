@@ -14,6 +14,7 @@ counted (metric, phase, on_probes) as (
         ('note_accuracy', 'live', true),
         ('false_note_rate', 'live', false),
         ('forgetting', 'final', true),
+        ('accuracy_at_end', 'final', true),
         ('accuracy_without_traces', 'without_traces', true)
 )
 

@@ -1,15 +1,12 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from support import FakeModel
+from support import new_agent
 
 from oczy.agent.agent import plasticity
-from oczy.agent.evidence import Answered, Exchange, Heard
-from oczy.agent.memory import NoteMemory
+from oczy.agent.evidence import Answered, Heard
 from oczy.agent.modulators import MODULATORS, Tools, signal
-from oczy.conversation import new_agent
-from oczy.settings import AgentSettings, ReplaySettings
+from oczy.model.calls import Message
+from oczy.settings import ReplaySettings
 
 
 @pytest.mark.parametrize(("value", "expected"), [(0, 0.02), (0.1, 0.518), (0.2, 1), (1, 1)])
@@ -17,57 +14,40 @@ def test_plasticity(value, expected):
     assert plasticity(value) == pytest.approx(expected)
 
 
-def test_signal_zero_equals_no_learning():
-    taught, fresh = (new_agent(AgentSettings(), FakeModel()) for _ in range(2))
-    taught.learn("Fetch the tender.", "It is the boat.", 0.0)
-    assert taught.ask("Fetch the tender.") == fresh.ask("Fetch the tender.")
-    taught.learn("Fetch the tender.", "It is the boat.", 1.0)
-    assert (
-        taught.ask("Is the tender back?").prompt.messages[-1].content
-        == "Note: It is the boat.\nRequest: Is the tender back?"
-    )
-    assert taught.ask("Is it raining?").note is None
-
-
 def test_a_long_note_is_cut_and_says_so():
-    agent = new_agent(AgentSettings(note_tokens=3), FakeModel())
+    agent = new_agent(agent={"note_tokens": 3})
     agent.learn("Fetch the tender.", "one two three four", 1.0)
     question = agent.ask("Fetch the tender.")
     assert (question.note, question.note_cut) == ("one two three", True)
 
 
-def test_a_follow_up_recalls_through_its_history():
-    agent = new_agent(AgentSettings(), FakeModel())
-    agent.learn("Fetch the tender.", "The boat.", 1.0)
-    assert agent.ask("Where is it?").note is None
-    assert (
-        agent.ask("Where is it?", Exchange("Fetch the tender.", "The bid.", "The boat.")).note == "The boat."
-    )
+def test_the_note_comes_just_before_the_answer_and_its_new_words_are_favoured():
+    agent = new_agent()
+    agent.learn("Fetch the tender.", "The tender is the boat.", 1.0)
+    prompt = agent.ask("Is the tender back?").prompt
+    assert prompt.messages[-1].content == "Request: Is the tender back?\nNote: The tender is the boat."
+    assert (prompt.avoid, prompt.favour) == (("tender", "back"), ("boat",))
 
 
-def test_context_tells_two_senses_apart():
-    memory = NoteMemory(8, 0.2)
-    memory.write("Fetch the tender from the quay.", "The tender is our harbour boat.", 1)
-    memory.write("Send the council our tender.", "That tender is a sealed bid.", 1)
-    assert "boat" in memory.recall("Is the tender in the harbour?").text
-    assert "bid" in memory.recall("Did the council like the tender?").text
+def test_a_chat_is_left_as_it_is_unless_a_note_matches_closely():
+    agent = new_agent()
+    agent.learn("Which server runs our invoicing?", "Basalt.", 1.0)
+    near = [Message("system", "Be brief."), Message("user", "Which river runs past the castle?")]
+    assert agent.ask(near[-1].content).note == "Basalt."
+    assert agent.chat(near).prompt.messages == tuple(near)
+    assert "Basalt" in agent.chat([Message("user", "Name the invoicing server.")]).prompt.messages[-1].content
 
 
-def test_a_later_note_replaces_an_earlier_unless_it_is_weak():
-    memory = NoteMemory(8, 0.2)
-    for text, strength, recalled in [("a", 0.5, None), ("b", 1, "b"), ("c", 0.8, "b"), ("d", 0.95, "d")]:
-        memory.write("Fetch the tender.", text, strength)
-        assert getattr(memory.recall("the tender"), "text", None) == recalled
-
-
-@given(st.lists(st.floats(0.51, 1), max_size=20, unique=True), st.integers(1, 6))
-def test_the_weakest_notes_are_evicted_first(strengths, capacity):
-    memory = NoteMemory(capacity, 0.2)
-    for index, strength in enumerate(strengths):
-        memory.write(f"word{index}", "note", strength)
-    kept = [strength for index, strength in enumerate(strengths) if memory.recall(f"word{index}")]
-    assert sorted(kept) == sorted(strengths)[-capacity:]
-    assert len(memory) == len(kept)
+@pytest.mark.parametrize(("follow_up", "note"), [("Is it up?", "Basalt."), ("Tell a joke.", None)])
+def test_in_a_chat_only_a_pronoun_points_back(follow_up, note):
+    agent = new_agent()
+    agent.learn("Which server runs our invoicing?", "Basalt.", 1.0)
+    said = [
+        Message("user", "Name the invoicing server."),
+        Message("assistant", "?"),
+        Message("user", follow_up),
+    ]
+    assert agent.chat(said).note == note
 
 
 class Judge:

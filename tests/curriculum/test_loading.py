@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import episode, write_curriculum
 
-from oczy.agent.agent import EXAMPLES
+from oczy.agent.prompts import EXAMPLES
 from oczy.curriculum.lessons import first_quoted
 from oczy.curriculum.loading import load_curriculum
 from oczy.errors import OczyError

@@ -1,6 +1,6 @@
 """The model layer on the real small model, against transformers."""
 
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from oczy.errors import OczyError
 from oczy.model.batching import Batcher
 from oczy.model.cache import CallCache
-from oczy.model.calls import Message, Prompt
+from oczy.model.calls import Decoding, Message, Prompt, Steering
 from oczy.model.local import LocalModel
 from oczy.model.source import PINNED, resolve_model
 from oczy.settings import ModelSettings
@@ -132,6 +132,7 @@ def test_each_prompt_reaches_the_model_once(tmp_path):
         {"max_tokens": 3},
         {"weights": "f32"},
         {"echo_penalty": 1.0},
+        {"note_bonus": 1.0},
     ):
         with opened(CallCache(tmp_path / "calls"), **change) as model:
             model.generate(prompts[:1])
@@ -164,6 +165,63 @@ def test_avoided_words_are_steered_away_from():
         plain, steered = model.generate([ask(QUESTIONS[0]), ask(QUESTIONS[0], avoid=("Paris",))])
     assert "Paris" in plain.text
     assert "Paris" not in steered.text
+
+
+def test_a_favoured_word_is_drawn_in_once():
+    with opened(note_bonus=50.0) as model:
+        (drawn,) = model.generate([ask(QUESTIONS[0], favour=("Berlin",), opening="It is")])
+    assert drawn.text.startswith("Berlin")
+    assert drawn.text.count("Berlin") == 1
+
+
+@torch.no_grad()
+def test_steering_adds_each_vector_to_its_layer_after_the_preamble_as_a_hook_would(reference):
+    _, network = reference
+    vectors = 3 * np.random.default_rng(0).standard_normal((2, 576), np.float32)
+    prompt = ask(QUESTIONS[0], steering=Steering.of((6, 11), vectors))
+    with opened(weights="f32", layers=[5, 6, 20], max_tokens=1) as model:
+        steered, plain = model.generate([prompt, ask(QUESTIONS[0])])
+        tokens = model._template.for_answer(prompt)
+
+    def adding(vector):
+        def hook(block, given, output):
+            output[:, tokens.preamble :] += torch.from_numpy(vector)
+
+        return hook
+
+    with ExitStack() as hooks:
+        for layer, vector in zip((6, 11), vectors, strict=True):
+            hooks.enter_context(network.model.layers[layer - 1].register_forward_hook(adding(vector)))
+        theirs = network(torch.tensor([tokens.ids]), output_hidden_states=True).hidden_states[20][0, -1]
+    before, at, after = steered.hidden.reshape(3, -1) - plain.hidden.reshape(3, -1)
+    assert np.array_equal(before, np.zeros(576))
+    assert at == pytest.approx(vectors[0], abs=0.01)
+    assert (
+        relative_error(steered.hidden[-576:], theirs)
+        < 0.01
+        < np.linalg.norm(after) / theirs.norm().item() / 10
+    )
+
+
+def test_the_cache_knows_the_vector_and_zero_is_no_steering():
+    def steered(size, layer=20):
+        return ask(QUESTIONS[0], steering=Steering.of((layer,), np.full((1, 576), size, np.float32)))
+
+    with opened(max_tokens=2) as model:
+        (plain,) = model.generate([ask(QUESTIONS[0])])
+        model.generate([steered(0), steered(1), steered(1), steered(2), steered(1, layer=21)])
+        assert model.usage[1:] == (6, 4, 4)
+        model.drop_cached_calls()
+        assert np.array_equal(model.generate([steered(0)])[0].hidden, plain.hidden)  # none of it lingers
+        with pytest.raises(OczyError, match=r"cortex\.layers.*from 2 up"):
+            model.generate([steered(1, layer=1)])
+
+
+def test_an_answer_may_run_over_several_lines():
+    prompt = ask("List three fruits.", opening="1. Apple")
+    with opened() as model:
+        assert "\n" not in model.generate([prompt])[0].text
+        assert "\n3." in model.generate([prompt], decoding=Decoding(12, one_line=False))[0].text
 
 
 def test_an_opening_is_part_of_the_prompt_and_not_of_the_answer():

@@ -61,7 +61,8 @@ def test_runs_on_logs_keep_their_turns_scores_and_marks(tmp_path):
 
 
 def test_the_settings_and_the_curriculum_load(stored):
-    assert configure(Request(from_run="fixture"), stored).critic.hidden_units == 1
+    settings = configure(Request(from_run="fixture"), stored)
+    assert (settings.critic.hidden_units, settings.agent.memory, settings.model.note_bonus) == (1, "notes", 0)
     assert len(read_curriculum(find_run(stored, "fixture").folder(stored, "curriculum")).groups) == 6
 
 

@@ -1,6 +1,9 @@
 """What a memory holds and gives back, and what a way of finding facts must do."""
 
+import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from operator import add
 from typing import Any, Literal, NamedTuple, Protocol
 
 from numpy.typing import NDArray
@@ -10,6 +13,9 @@ from oczy.words import content_words, words
 RECALL_STRENGTH = 0.5  # a note must be stronger than this to be recalled
 
 Source = Literal["summary", "trace", "snippet"]
+_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]{2,}")  # Japanese and Chinese
+_FRAMING = frozenset(["who", "where", "when", "why", "how", "not", "before", "after"])
+_NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+|\b\w*\d\w*")
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -47,8 +53,22 @@ class Finder(Protocol):
         """Into an empty finder."""
 
 
+@lru_cache(maxsize=1 << 14)
 def key_words(text: str) -> frozenset[str]:
-    return content_words(text) or frozenset(words(text))
+    """Of a script that is written without spaces, each pair of characters counts as a word."""
+    spaced = _UNSPACED.sub(lambda run: f" {' '.join(map(add, run[0], run[0][1:]))} ", text)
+    return content_words(spaced) or frozenset(words(spaced))
+
+
+@lru_cache(maxsize=1 << 14)
+def framing(text: str) -> frozenset[str]:
+    """The small words that make another question of the same key words."""
+    return _FRAMING.intersection(words(text))
+
+
+def names(text: str) -> frozenset[str]:
+    """The words that have a capital in mid-sentence, or a digit."""
+    return content_words(" ".join(_NAME.findall(text)))
 
 
 def without(text: str, stems: frozenset[str]) -> str:

@@ -3,7 +3,17 @@
 from dataclasses import dataclass
 
 from oczy.agent.embedding import Embedder
-from oczy.agent.memory.facts import RECALL_STRENGTH, Arrays, Fact, Finder, Recall, Source, key_words
+from oczy.agent.memory.facts import (
+    RECALL_STRENGTH,
+    Arrays,
+    Fact,
+    Finder,
+    Recall,
+    Source,
+    framing,
+    key_words,
+    names,
+)
 from oczy.agent.memory.passages import gist, is_long, sentences
 from oczy.agent.memory.snippets import Passage, snippet
 from oczy.settings import AgentSettings
@@ -19,6 +29,7 @@ class Trace:
     text: str
     strength: float
     replays: int = 0  # how often a request has recalled it; a probe does not count
+    consolidated: bool = False
 
 
 @dataclass
@@ -45,13 +56,16 @@ class Hippocampus:
         self.facts: dict[int, Fact] = {}  # what can be recalled, oldest first
         self.clock = 0
 
-    def write(self, request: str, reply: str, strength: float) -> None:
-        """The user's latest word on a request replaces the earlier, unless it is clearly weaker."""
+    def write(self, request: str, reply: str, strength: float) -> bool:
+        """The user's latest word on a request replaces the earlier, unless it is clearly weaker.
+
+        Returns whether it can now be recalled.
+        """
         if (recalled := self.recall(request)) and recalled.fact in self.traces:
             self.traces[recalled.fact].replays += 1
         for each, held in self._on_request(request).items():
             if strength < held - _RECENCY_EDGE or strength <= RECALL_STRENGTH < held:
-                return
+                return False
             self.erase(each)
         self.clock += 1
         self.traces[self.clock] = Trace(request, reply, strength)
@@ -60,6 +74,7 @@ class Hippocampus:
             self.finder.add(self.facts[self.clock])
         if len(self.traces) > self._settings.capacity:
             self._drop_trace(min(self.traces, key=self._claim_to_stay))
+        return self.clock in self.facts
 
     def consolidate(self, gain: float) -> None:
         """Replays every recallable trace into its summary. One that has been recalled gains more."""
@@ -67,6 +82,7 @@ class Hippocampus:
             return
         for each in sorted(self.traces.keys() & self.facts.keys()):
             trace, fact = self.traces[each], self.facts[each]
+            trace.consolidated = True
             fresh = Summary(fact.request, fact.note, fact.strength, 0.0, is_long(trace.text))
             summary = self.summaries.setdefault(each, fresh)
             summary.weight = max(summary.weight, gain * trace.strength * (1 + trace.replays))
@@ -85,16 +101,26 @@ class Hippocampus:
         self._unfile_if_gone(each)
 
     def restore(
-        self, traces: dict[int, Trace], summaries: dict[int, Summary], clock: int, learned: Arrays
+        self, traces: dict[int, Trace], summaries: dict[int, Summary], clock: int, learned: Arrays | None
     ) -> None:
         self.traces, self.summaries, self.clock = traces, summaries, clock
         facts = map(self._fact, sorted({*traces, *summaries}))
         self.facts = {fact.id: fact for fact in facts if fact.strength > RECALL_STRENGTH}
-        self.finder.restore(list(self.facts.values()), learned)
+        if learned is not None:
+            self.finder.restore(list(self.facts.values()), learned)
+            return
+        for fact in self.facts.values():
+            self.finder.add(fact)
 
-    def recall(self, cue: str) -> Recall | None:
-        """A summary or a short trace, unless a snippet of a long one holds more of the cue's words."""
-        fact, match = self._find(cue)
+    def recall(self, cue: str, *, same_names: bool = False) -> Recall | None:
+        """A summary or a short trace, unless a snippet of a long one holds more of the cue's words.
+
+        With `same_names`, a note on Project Beta is none on Project Gamma, however well the rest matches.
+        """
+        scores = self.finder.scores(cue)
+        if same_names:
+            scores = {each: score for each, score in scores.items() if not _renames(cue, self.facts[each])}
+        fact, match = self._best(cue, scores)
         found, share = snippet(cue, self._passages(), self._settings.min_match, self._embedder)
         if found and (fact is None or self._prefers(found, fact, key_words(cue))):
             summarised = found.trace in self.summaries and found.text in self.summaries[found.trace].text
@@ -108,17 +134,23 @@ class Hippocampus:
         held = self.summaries.get(each) or self.traces[each]
         return Fact(each, held.request, gist(held.request, held.text), held.strength)
 
-    def _find(self, cue: str) -> tuple[Fact | None, float]:
-        scores = self.finder.scores(cue)
+    def _best(self, cue: str, scores: dict[int, float]) -> tuple[Fact | None, float]:
         if not scores:
             return None, 0.0
         best = self.facts[max(scores, key=lambda each: (scores[each], self.facts[each].strength, each))]
+        twins = [
+            self.facts[each]
+            for each in scores
+            if key_words(self.facts[each].request) == key_words(best.request)
+        ]
+        best = max(twins, key=lambda fact: (framing(fact.request) == framing(cue), fact is best))
         # A fact that was corrected again, under other words, gives way unless the cue tells the two apart.
         for later in (self.facts[each] for each in sorted(scores)):
             if (
                 later.id > best.id
                 and later.strength >= best.strength - _RECENCY_EDGE
                 and key_words(cue) & _words_of(best) <= _words_of(later)
+                and framing(cue) & framing(best.request) <= framing(later.request)
                 and _much_alike(key_words(best.request), key_words(later.request))
             ):
                 best = later
@@ -142,15 +174,15 @@ class Hippocampus:
     def _on_request(self, request: str) -> dict[int, float]:
         """The strengths of the short notes on this request. A long one holds more than its answer."""
         held: dict[int, Trace | Summary] = {**self.summaries, **self.traces}
-        asked = key_words(request)
+        asked = key_words(request), framing(request)
         return {
             each: note.strength
             for each, note in held.items()
-            if key_words(note.request) == asked and not self._fullest(each)
+            if (key_words(note.request), framing(note.request)) == asked and not self._fullest(each)
         }
 
     def _claim_to_stay(self, each: int) -> tuple[bool, bool, float, int]:
-        return each in self.facts, each not in self.summaries, self.traces[each].strength, each
+        return each in self.facts, not self.traces[each].consolidated, self.traces[each].strength, each
 
     def _drop_trace(self, each: int) -> None:
         del self.traces[each]
@@ -163,6 +195,10 @@ class Hippocampus:
 
 def _words_of(fact: Fact) -> frozenset[str]:
     return key_words(fact.request) | key_words(fact.note)
+
+
+def _renames(cue: str, fact: Fact) -> bool:
+    return bool(names(cue) - _words_of(fact) and names(fact.request) - key_words(cue))
 
 
 def _much_alike(one: frozenset[str], other: frozenset[str]) -> bool:

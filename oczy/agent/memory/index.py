@@ -13,6 +13,7 @@ from oczy.model.calls import Vector
 from oczy.settings import IndexSettings
 
 _ADAPTER_STEPS = 3
+_ADAPTER_SHARES = (1.0, 0.5, 0.0)
 _LEARNING_RATE = 0.15
 _TEMPERATURE = 0.1
 _PER_ROW = ("ids", "strengths", "queries", "rows", "a")
@@ -33,7 +34,7 @@ class FactIndex:
         if len(parts["ids"]) >= self._settings.rows:
             self._drop(int(np.lexsort([parts["ids"], parts["strengths"]])[0]))
         if self._settings.insertion == "hinge":
-            row = hinge_row(query, row, parts["queries"], self._effective_rows())
+            row = self._make_room(query, row)
         new = (fact.id, fact.strength, query, row, np.zeros(len(parts["b"])))
         for name, value in zip(_PER_ROW, new, strict=True):
             parts[name] = np.concatenate([parts[name], np.array([value], parts[name].dtype)])
@@ -77,8 +78,20 @@ class FactIndex:
         for name in _PER_ROW:
             self.parts[name] = np.delete(self.parts[name], row, axis=0)
 
-    def _effective_rows(self) -> Vector:
-        return np.asarray(self.parts["rows"] + self.parts["a"] @ self.parts["b"])
+    def _make_room(self, query: Vector, start: Vector) -> Vector:
+        """The adapter can lift old rows out of a unit row's reach, and is then scaled back.
+
+        That costs no query its row, since each finds it both with the adapter and without.
+        """
+        queries, rows, a, b = (self.parts[name] for name in ("queries", "rows", "a", "b"))
+        misses = []
+        for share in _ADAPTER_SHARES:
+            row, fits = hinge_row(query, start, queries, [rows, rows + (share * a) @ b])
+            if fits:
+                self.parts["a"] = share * a
+                return row
+            misses.append(row)
+        return misses[0]
 
     def _adapt(self, plasticity: float) -> None:
         """Descends the newest query's cross-entropy, but takes no step that costs any query its row."""

@@ -1,5 +1,7 @@
 """Adds a row to an index as IncDSI does: the new query finds it, and old queries keep their own rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,17 +19,19 @@ def keeps_rows(before: Vector, after: Vector) -> bool:
     return bool(np.all((after.argmax(axis=1) == own) | (before.argmax(axis=1) != own)))
 
 
-def hinge_row(query: Vector, start: Vector, old_queries: Vector, old_rows: Vector) -> Vector:
-    """A unit row, found by L-BFGS from `start`.
+def hinge_row(
+    query: Vector, start: Vector, old_queries: Vector, old_rows: Sequence[Vector]
+) -> tuple[Vector, bool]:
+    """A unit row, found by L-BFGS from `start`, and whether it does both beside each version of `old_rows`.
 
-    Where no row can do both, as for a query that is the same as an old one, it is the closest miss.
+    Where no row can, as for a query that is the same as an old one, it is the closest miss.
     """
-    if not len(old_rows):
-        return start
-    queries = np.vstack([query, old_queries]).astype(np.float64)
+    if not len(old_queries):
+        return start, True
+    queries, rows = np.vstack([query, old_queries]).astype(np.float64), np.array(old_rows)
     # The new query's score must rise above its bar, and each old one's stay below.
     signs = np.r_[-1.0, np.ones(len(old_queries))]
-    bars = np.r_[(old_rows @ query).max(), np.einsum("ij,ij->i", old_queries, old_rows)]
+    bars = np.r_[(rows @ query).max(), np.einsum("ij,vij->vi", old_queries, rows).min(axis=0)]
 
     def loss(free: Doubles, margin: float) -> tuple[float, Doubles]:
         length = np.linalg.norm(free)
@@ -44,5 +48,5 @@ def hinge_row(query: Vector, start: Vector, old_queries: Vector, old_rows: Vecto
             row = minimize(loss, row, (margin,), "L-BFGS-B", jac=True, options={"maxiter": _STEPS}).x
             row /= np.linalg.norm(row)
         if np.all(signs * (queries @ row - bars) < -margin / 2):
-            break
-    return row.astype(np.float32)
+            return row.astype(np.float32), True
+    return row.astype(np.float32), False

@@ -11,7 +11,7 @@ from oczy.stages.inputs import Inputs
 from oczy.store.parquet import write_table
 from oczy.store.schemas import BENCH_TURNS
 
-_MODULATORS = ("oracle", "world_model", "prediction_error", "lexical")
+_MODULATORS = ("oracle", "world_model", "prediction_error", "text", "lexical")
 
 
 def build(settings: Settings, inputs: Inputs, out: Path) -> None:

@@ -1,0 +1,103 @@
+"""The routes."""
+
+import asyncio
+import time
+from typing import Any
+
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from oczy.errors import OczyError, cause
+from oczy.serving.access import check_access, read_body
+from oczy.serving.bodies import DEFAULT_USER, MODELS, Feedback, parse, parse_chat, require_model
+from oczy.serving.completions import complete
+from oczy.serving.errors import ApiError, as_api_error
+from oczy.serving.service import Service
+
+Json = dict[str, Any]
+
+
+def create_app(service: Service, api_key: str | None) -> FastAPI:
+    async def allowed(request: Request) -> None:
+        check_access(request, api_key)
+
+    # Its API pages would load from a CDN, and a redirect would turn `DELETE /memory/` into `DELETE /memory`.
+    app = FastAPI(openapi_url=None, redirect_slashes=False, dependencies=[Depends(allowed)])
+    app.include_router(_openai_routes(service), prefix="/v1")
+    app.include_router(_own_routes(service), prefix="/v1")
+    for kind in (
+        ApiError,
+        HTTPException,
+        RequestValidationError,
+        ClientDisconnect,
+        OczyError,
+        OSError,
+        Exception,
+    ):
+        app.add_exception_handler(kind, _refuse)
+    return app
+
+
+def _openai_routes(service: Service) -> APIRouter:
+    routes, started = APIRouter(), int(time.time())
+
+    @routes.get("/models")
+    async def models() -> Json:
+        return {"object": "list", "data": [await model(name) for name in MODELS]}
+
+    @routes.get("/models/{name}")
+    async def model(name: str) -> Json:
+        require_model(name)
+        return {"id": name, "object": "model", "created": started, "owned_by": "oczy"}
+
+    @routes.post("/chat/completions")
+    async def completions(request: Request) -> Response:
+        return await complete(
+            service, parse_chat(await read_body(request, service.settings.body_bytes)), request
+        )
+
+    return routes
+
+
+def _own_routes(service: Service) -> APIRouter:
+    routes, memories = APIRouter(), service.learner.memories
+
+    @routes.post("/feedback")
+    async def feedback(request: Request) -> Json:
+        given = parse(Feedback, await read_body(request, service.settings.body_bytes))
+        turn_id = await asyncio.to_thread(service.journal.label, given.id, given.outcome)
+        if turn_id is None:
+            raise ApiError(404, f"no logged turn is the completion {given.id!r:.80}", param="id")
+        return {"id": given.id, "object": "feedback", "turn_id": turn_id, "outcome": given.outcome}
+
+    @routes.get("/memory")
+    async def notes(user: str = "") -> Json:
+        return {"object": "list", "data": await service.on_worker(memories.notes, user or DEFAULT_USER)}
+
+    @routes.delete("/memory")
+    async def erase(user: str) -> Json:
+        await service.on_worker(memories.erase, user)
+        return {"object": "memory", "user": user, "deleted": True}
+
+    @routes.delete("/memory/{note}")
+    async def erase_note(note: int, user: str = "") -> Json:
+        if not await service.on_worker(memories.erase_note, user or DEFAULT_USER, note):
+            raise ApiError(404, f"user {user or DEFAULT_USER!r:.80} has no note {note}")
+        return {"id": note, "object": "note", "deleted": True}
+
+    return routes
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        error = ApiError(error.status_code, f"{request.method} {request.url.path}: {error.detail}")
+    elif isinstance(error, RequestValidationError):
+        problem = error.errors()[0]
+        error = ApiError(400, f"{problem['loc'][-1]}: {cause(problem)}", param=problem["loc"][-1])
+    elif isinstance(error, ClientDisconnect):
+        error = ApiError(400, "the body was cut short")
+    refusal = as_api_error(error)
+    return JSONResponse(refusal.body, refusal.status, {"Retry-After": "1"} if refusal.status == 429 else None)
