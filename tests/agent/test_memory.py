@@ -8,6 +8,7 @@ from support import new_agent
 from oczy.agent.evidence import Exchange
 from oczy.agent.memory.passages import gist, sentences
 from oczy.bench.needle import load_material
+from oczy.model.calls import Message
 from oczy.settings import BenchSettings
 
 FILLER = load_material().filler
@@ -68,6 +69,14 @@ def test_where_and_when_are_different_questions(agent):
         "In room four.",
         "At noon.",
     ]
+
+
+def test_a_chat_passes_over_a_note_on_another_name(agent):
+    def recalled(name):
+        return agent.chat([Message("user", f"What is the code word for Project {name}?")]).note
+
+    agent.learn("What is the code word for Project Beta?", "It is rook.", 1)
+    assert (recalled("Beta"), recalled("Gamma")) == ("It is rook.", None)
 
 
 def test_a_script_without_spaces_is_matched_in_part():

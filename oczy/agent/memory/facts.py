@@ -1,7 +1,7 @@
 """What a memory holds and gives back, and what a way of finding facts must do."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from operator import add
 from typing import Any, Literal, NamedTuple, Protocol
@@ -43,7 +43,7 @@ class Finder(Protocol):
 
     def remove(self, fact: Fact) -> None: ...
 
-    def scores(self, cue: str) -> dict[int, float]:
+    def scores(self, cue: str, skip: Collection[int] = ()) -> dict[int, float]:
         """By id, of the facts that fit at all. Changes nothing, so a probe leaves no trace."""
 
     def learned(self) -> Arrays:
@@ -66,6 +66,7 @@ def framing(text: str) -> frozenset[str]:
     return _FRAMING.intersection(words(text))
 
 
+@lru_cache(maxsize=1 << 14)
 def names(text: str) -> frozenset[str]:
     """The words that have a capital in mid-sentence, or a digit."""
     return content_words(" ".join(_NAME.findall(text)))

@@ -117,10 +117,8 @@ class Hippocampus:
 
         With `same_names`, a note on Project Beta is none on Project Gamma, however well the rest matches.
         """
-        scores = self.finder.scores(cue)
-        if same_names:
-            scores = {each: score for each, score in scores.items() if not _renames(cue, self.facts[each])}
-        fact, match = self._best(cue, scores)
+        skip = {each for each, fact in self.facts.items() if _renames(cue, fact)} if same_names else ()
+        fact, match = self._best(cue, self.finder.scores(cue, skip))
         found, share = snippet(cue, self._passages(), self._settings.min_match, self._embedder)
         if found and (fact is None or self._prefers(found, fact, key_words(cue))):
             summarised = found.trace in self.summaries and found.text in self.summaries[found.trace].text

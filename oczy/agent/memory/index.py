@@ -1,6 +1,6 @@
 """A differentiable fact index: a query q scores the facts as q (F + AB)^T."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,8 +45,9 @@ class FactIndex:
         for row in np.flatnonzero(self.parts["ids"] == fact.id):  # none, if it lost its row to a newer fact
             self._drop(int(row))
 
-    def scores(self, cue: str) -> dict[int, float]:
-        return {each: score for each, score in self.all_scores(cue).items() if score >= self._min_match}
+    def scores(self, cue: str, skip: Collection[int] = ()) -> dict[int, float]:
+        scores = self.all_scores(cue).items()
+        return {each: score for each, score in scores if score >= self._min_match and each not in skip}
 
     def all_scores(self, cue: str) -> dict[int, float]:
         parts = self.parts
@@ -126,8 +127,8 @@ class Beside:
         self._first.remove(fact)
         self._index.remove(fact)
 
-    def scores(self, cue: str) -> dict[int, float]:
-        own = self._first.scores(cue)
+    def scores(self, cue: str, skip: Collection[int] = ()) -> dict[int, float]:
+        own = self._first.scores(cue, skip)
         added = self._index.all_scores(cue) if own else {}
         return {each: score + self._weight * added.get(each, 0) for each, score in own.items()}
 

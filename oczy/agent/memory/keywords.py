@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -35,10 +35,12 @@ class Keywords:
         for word in key_words(fact.request):
             self._keyed_by[word].discard(fact.id)
 
-    def scores(self, cue: str) -> dict[int, float]:
+    def scores(self, cue: str, skip: Collection[int] = ()) -> dict[int, float]:
         # Sorted, so that sums come out the same in every process.
         asked = {word: self._rarity(word) for word in sorted(key_words(cue))}
-        candidates = sorted({each for word in asked for each in self._keyed_by.get(word, ())})
+        candidates = sorted(
+            {each for word in asked for each in self._keyed_by.get(word, ())}.difference(skip)
+        )
         matches = {each: self._match(asked, self.facts[each]) for each in candidates}
         return {each: match for each, match in matches.items() if match >= self._min_match}
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,10 +42,9 @@ class TermSets:
         for term in self.weights.pop(fact.id):
             self._holders[term].discard(fact.id)
 
-    def scores(self, cue: str) -> dict[int, float]:
-        return {
-            each: score for each, score in self._match(key_words(cue)).items() if score >= self._min_match
-        }
+    def scores(self, cue: str, skip: Collection[int] = ()) -> dict[int, float]:
+        scores = self._match(key_words(cue)).items()
+        return {each: score for each, score in scores if score >= self._min_match and each not in skip}
 
     def learned(self) -> Arrays:
         return {
