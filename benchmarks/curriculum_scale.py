@@ -4,19 +4,15 @@ The bundled curriculum is copied so many times, with new terms. Only llama.cpp's
 the answer is mostly the note, and the states are noise. Their time would follow the tokens, as counted.
 """
 
-import argparse
 import json
 import re
-import resource
-import subprocess
-import sys
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+from scaling import peak_gb, run_sizes
 
 from oczy.configure import Request
 from oczy.model.batching import Batcher, Task, Tokens
@@ -78,27 +74,13 @@ def measure(copies: int, folder: Path) -> dict[str, Any]:
     pipeline = Pipeline(Request(curriculum=str(folder / "lessons")), folder / "home")
     with patch("oczy.model.local.Batcher", StandIn), pipeline.recording():
         records = [pipeline.resolve(stage) for stage in pipeline.stages]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return {
-        "copies": copies,
         "seconds": {record.stage: round(record.seconds, 1) for record in records},
         "model_calls": sum(record.model_calls for record in records),
         "prompt_tokens": StandIn.tokens,
-        "peak_gb": round(peak / 1e9, 2),
+        "peak_gb": peak_gb(),
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("copies", type=int, nargs="+")
-    sizes = parser.parse_args().copies
-    if len(sizes) > 1:  # each in a process of its own, which has its own peak
-        for size in sizes:
-            subprocess.run([sys.executable, __file__, str(size)], check=True)
-        return
-    with TemporaryDirectory() as folder:
-        print(json.dumps(measure(sizes[0], Path(folder))))
-
-
 if __name__ == "__main__":
-    main()
+    run_sizes(__doc__, "copies", measure)

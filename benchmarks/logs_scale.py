@@ -4,19 +4,16 @@ The logs are generated, every turn is labelled, and seeded noise of the default 
 the model's states. So this measures all that happens around the model, and says nothing about accuracy.
 """
 
-import argparse
 import json
-import resource
-import subprocess
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+from scaling import peak_gb, run_sizes
 
 from oczy.configure import Request
 from oczy.logs.importing import import_logs
@@ -70,17 +67,16 @@ def write_logs(path: Path, turns: int) -> None:
             print(json.dumps(turn), file=file)
 
 
-def measure(turns: int, folder: Path) -> dict[str, dict[str, float]]:
+def measure(turns: int, folder: Path) -> dict[str, Any]:
     steps = {}
 
     @contextmanager
     def timed(name: str) -> Iterator[None]:
         started = time.monotonic()
         yield
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         steps[name] = {
             "seconds": round(time.monotonic() - started, 1),
-            "peak_gb_so_far": round(peak / 1e9, 2),
+            "peak_gb_so_far": peak_gb(),
         }
 
     write_logs(folder / "logs.jsonl", turns)
@@ -92,20 +88,8 @@ def measure(turns: int, folder: Path) -> dict[str, dict[str, float]]:
         for stage in pipeline.stages:
             with timed(stage.name):
                 pipeline.resolve(stage)
-    return steps
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("turns", type=int, nargs="+")
-    sizes = parser.parse_args().turns
-    if len(sizes) > 1:  # each in a process of its own, which has its own peak
-        for size in sizes:
-            subprocess.run([sys.executable, __file__, str(size)], check=True)
-        return
-    with TemporaryDirectory() as folder:
-        print(json.dumps({"turns": sizes[0], "steps": measure(sizes[0], Path(folder))}))
+    return {"steps": steps}
 
 
 if __name__ == "__main__":
-    main()
+    run_sizes(__doc__, "turns", measure)

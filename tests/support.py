@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -21,11 +22,13 @@ from oczy.graph import STAGES
 from oczy.model.calls import Completion
 from oczy.model.usage import Usage
 from oczy.pipeline import Pipeline
+from oczy.resources import bundled
 from oczy.settings import Settings
 from oczy.stages.inputs import Inputs
 from oczy.store.runs import find_run
 from oczy.words import words
 
+NOT_OF_A_PLAIN_RUN = ("scores", "bench_turns", "memory_sizes")  # views that only logs or benchmarks fill
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
@@ -46,6 +49,16 @@ def write_curriculum(folder, *lesson_sets):
     folder.mkdir(parents=True, exist_ok=True)
     for number, lesson_set in enumerate(lesson_sets):
         (folder / f"{number}.json").write_text(json.dumps(lesson_set))
+    return folder
+
+
+def with_other_answers(folder):
+    """The bundled curriculum, with every `expected` changed."""
+    for path in shutil.copytree(bundled("data") / "curriculum", folder).iterdir():
+        content = json.loads(path.read_text())
+        for probe in (probe for each in content["episodes"] for probe in each["probes"]):
+            probe["expected"] = "zeppelin"
+        path.write_text(json.dumps(content))
     return folder
 
 

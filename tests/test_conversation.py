@@ -1,18 +1,15 @@
 """Conversations held side by side, and the wall between the agent and the answers."""
 
-import json
-import shutil
 from itertools import pairwise
 
 import polars as pl
 import pytest
-from support import FakeModel, build_stages, episode, new_agent, write_curriculum
+from support import FakeModel, build_stages, episode, new_agent, with_other_answers, write_curriculum
 
 from oczy.conversation import Conversation, hold
 from oczy.curriculum.loading import load_curriculum
 from oczy.curriculum.script import write_script
 from oczy.curriculum.user import SimulatedUser
-from oczy.resources import bundled
 from oczy.settings import ConversationSettings
 from oczy.store.code import code_digests
 
@@ -75,12 +72,7 @@ def test_a_lesson_set_consolidates_before_its_probes_or_before_the_next_lessons(
 
 
 def test_changing_every_expected_answer_changes_no_prompt(tmp_path):
-    changed = shutil.copytree(bundled("data") / "curriculum", tmp_path / "changed")
-    for path in changed.iterdir():
-        content = json.loads(path.read_text())
-        for probe in (probe for each in content["episodes"] for probe in each["probes"]):
-            probe["expected"] = "zeppelin"
-        path.write_text(json.dumps(content))
+    changed = with_other_answers(tmp_path / "changed")
     # The critic learns from probes' outcomes, so the arms that consult it may fairly differ.
     settings = {"limit": 20, "critic": {"folds": 2}, "replay": {"modulators": ["never", "always", "lexical"]}}
     before = build_stages(tmp_path / "before", last="replay", **settings)

@@ -35,7 +35,6 @@ def _oczy(
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # importing torch and Prefect makes millions of objects, and little garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that are not UTF-8
     try:
@@ -44,4 +43,4 @@ def main() -> None:
         print(f"oczy: {error}", file=sys.stderr)
         sys.exit(2)
     finally:
-        gc.freeze()  # so that leaving does not go over them once more
+        gc.freeze()  # so that leaving does not walk the millions of objects of torch and Prefect

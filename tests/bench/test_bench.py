@@ -1,14 +1,10 @@
 """The benchmarks: their figures against Polars on the fake model, and the command on the real one."""
 
-import json
-import shutil
-
 import polars as pl
 import pytest
-from support import built, model_calls, oczy, record_fake_run, statuses
+from support import built, model_calls, oczy, record_fake_run, statuses, with_other_answers
 
 import oczy as api
-from oczy.resources import bundled
 from oczy.results.benches import LAYOUTS
 from oczy.results.pages import write_report
 
@@ -87,12 +83,7 @@ def test_steering_alone_has_no_note_in_its_prompts(benched):
 
 
 def test_changing_every_expected_answer_changes_no_prompt_of_any_memory(benched, tmp_path):
-    changed = shutil.copytree(bundled("data") / "curriculum", tmp_path / "changed")
-    for path in changed.iterdir():
-        content = json.loads(path.read_text())
-        for probe in (probe for each in content["episodes"] for probe in each["probes"]):
-            probe["expected"] = "zeppelin"
-        path.write_text(json.dumps(content))
+    changed = with_other_answers(tmp_path / "changed")
     home = tmp_path / "home"
     record_fake_run(home, "x", "memory", curriculum=str(changed), limit=24, overrides=ALL)
     old, new = (turns(each, "memory", modulator="oracle") for each in (benched, home))

@@ -40,6 +40,7 @@ def figures(changes, prompts=20):
     summary = summary.with_columns(slice=pl.lit("all"), rarer_class_prompts=prompts)
     with connect() as connection:
         connection.execute("create table unmeasured (metric text, subject text)")
+        connection.execute("create table bench_turns (turn_id text); create table bytes_held (metric text)")
         connection.register("summary", summary.to_arrow())
         for name in ("metrics", "criteria", "leak_check", "claims", "verdicts"):
             connection.execute(f"create view {name} as {(bundled('sql') / f'{name}.sql').read_text()}")

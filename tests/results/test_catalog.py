@@ -11,13 +11,13 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 from logs_support import chats, imported
-from support import oczy, record_fake_run
+from support import NOT_OF_A_PLAIN_RUN, oczy, record_fake_run
 
 from oczy.resources import PACKAGE
 from oczy.results.catalog import publish
 from oczy.results.views import VIEWS, query
 from oczy.store.runs import find_run
-from oczy.store.schemas import SCORES, TABLES
+from oczy.store.schemas import TABLES
 
 MANUAL = (PACKAGE.parent / "docs" / "sql.md").read_text()
 QUERIES = dict(re.findall(r"^\*\*(.+?)\.?\*\*.*\n(?:.+\n)*\n```sql\n((?:.+\n)+?)```", MANUAL, re.MULTILINE))
@@ -30,7 +30,7 @@ def counts(connection, prefix=""):
 def test_the_file_opens_from_any_folder_and_under_any_alias_with_the_views_of_oczy_sql(real_run, monkeypatch):
     monkeypatch.chdir("/")
     expected = {view: query(real_run.home, f"select count(*) from {view}").rows for view in VIEWS}
-    assert [view for view in VIEWS if expected[view] == [(0,)]] == ["scores"]
+    assert [view for view in VIEWS if expected[view] == [(0,)]] == list(NOT_OF_A_PLAIN_RUN)
     with duckdb.connect(real_run.home / "oczy.duckdb", read_only=True) as connection:
         assert counts(connection) == expected
     with duckdb.connect() as connection:
@@ -76,7 +76,7 @@ def test_verify_renews_a_damaged_file_and_that_of_a_moved_home(home):
 
 
 def test_the_parquet_files_read_in_polars_and_pyarrow(real_run):
-    for table in (table for table in TABLES if table != SCORES):  # which only logs have
+    for table in (table for table in TABLES if table.name not in NOT_OF_A_PLAIN_RUN):
         path = find_run(real_run.home, "first").folder(real_run.home, table.stage) / table.file
         rows = query(real_run.home, f"select count(*) from {table.name}").rows[0][0]
         assert pl.read_parquet(path).shape == pq.read_table(path).shape == (rows, len(table.columns))

@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 import duckdb
-from support import contents, oczy, record_fake_run
+from support import NOT_OF_A_PLAIN_RUN, contents, oczy, record_fake_run
 
 from oczy.results.views import VIEWS, query
 
@@ -18,7 +18,7 @@ def test_a_withdrawn_run_stays_whole_and_is_marked_everywhere(fake_copy):
     assert contents(home, "base") == before
 
     with duckdb.connect(home / "oczy.duckdb", read_only=True) as connection:
-        for view in set(VIEWS) - {"scores"}:  # which only logs have
+        for view in set(VIEWS) - set(NOT_OF_A_PLAIN_RUN):
             sql = f"select distinct run, invalidated, invalidated_why from {view} order by run"
             marks = [("base", True, WHY), ("wide", False, None)]
             assert connection.execute(sql).fetchall() == query(home, sql).rows == marks

@@ -62,6 +62,7 @@ def verdicts(changes, prompts=20):
     )
     with connect() as connection:
         connection.execute("create table unmeasured (metric text, subject text)")
+        connection.execute("create table bench_turns (turn_id text); create table bytes_held (metric text)")
         connection.register("summary", summary.to_arrow())
         for name in ("metrics", "criteria", "leak_check", "claims", "verdicts"):
             connection.execute(f"create view {name} as {(bundled('sql') / f'{name}.sql').read_text()}")

@@ -60,6 +60,16 @@ def test_runs_on_logs_keep_their_turns_scores_and_marks(tmp_path):
     assert found == pytest.approx(dict(stored.rows), abs=1e-4)
 
 
+def test_a_run_of_benchmarks_keeps_its_rows_and_gives_a_report(tmp_path):
+    home = shutil.copytree(FIXTURES[0].with_name("bench-1"), tmp_path / "home")
+    assert verify(home).damage == []
+    benches = query(home, "select distinct bench from bench_turns where answer is not null order by 1").rows
+    assert benches == [("cortex",), ("memory",), ("needle",), ("qa",)]
+    assert query(home, "select count(bytes) from memory_sizes").rows == [(3,)]
+    assert query(home, "select count(prompts_asked) from stage_times").rows == [(9,)]
+    assert "Needles in long turns" in write_report(home, "fixture").read_text()
+
+
 def test_the_settings_and_the_curriculum_load(stored):
     settings = configure(Request(from_run="fixture"), stored)
     assert (settings.critic.hidden_units, settings.agent.memory, settings.model.note_bonus) == (1, "notes", 0)
