@@ -43,7 +43,7 @@ def publish(home: Path) -> None:
             connection.execute("USE oczy; BEGIN")
             create_views(connection, home, runs, labels(runs))
             for (name,) in connection.execute("SHOW TABLES").fetchall():
-                kind = "TABLE" if name == "runs" else "VIEW"
+                kind = "TABLE" if name in ("runs", "stage_times") else "VIEW"
                 connection.execute(f"COMMENT ON {kind} {name} IS '{_MARK} {FORMAT}'")
             connection.execute("COMMIT; CHECKPOINT")
             _log_of(path).unlink(missing_ok=True)  # or a client would replay it onto the new file

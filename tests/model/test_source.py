@@ -14,8 +14,11 @@ from transformers import LlamaConfig, LlamaForCausalLM
 from oczy.errors import OczyError
 from oczy.model.cache import CallCache
 from oczy.model.calls import Message, Prompt
+from oczy.model.llama import Llama
 from oczy.model.local import LocalModel
+from oczy.model.sampling import Sampler, Sampling, Text
 from oczy.model.source import resolve_model
+from oczy.model.streaming import Stream, Streams
 from oczy.resources import bundled
 from oczy.settings import ModelSettings
 
@@ -121,6 +124,20 @@ def test_other_architectures_give_the_same_states_together_as_alone(tmp_path, re
     for text, state in zip(texts, together, strict=True):
         assert np.linalg.norm(state - last_states(path, text)[0]) < 0.01 * np.linalg.norm(state)
     assert np.linalg.norm(together[0] - together[1]) > 0.1 * np.linalg.norm(together[0])
+
+
+def test_a_recurrent_state_is_not_rewound_to_stream_a_long_prompt_again(tmp_path):
+    checkpoint(tmp_path)
+    path = as_hybrid(
+        resolve_model(ModelSettings(source=str(tmp_path), weights="f32")), tmp_path / "other.gguf"
+    )
+    with closing(Llama(path, context=512, sequences=4, threads=1)) as llama:
+        streams, prompt, logits = Streams(llama, 512), (llama.tokenize(TEXT) * 150)[:150], []
+        for _ in range(2):
+            streams.waiting.append(Stream("a", prompt, 1, Sampler(Sampling()), Text(()), lambda: False))
+            assert [len(streams.step()) for _ in range(2)] == [0, 1]  # both blocks, each time
+            logits.append(llama.logits(150 - 128 - 1).copy())
+    assert np.array_equal(*logits)
 
 
 def test_a_folder_is_converted_once_and_again_when_its_weights_change(tmp_path):

@@ -135,4 +135,6 @@ def test_a_worker_with_another_model_or_none_computes_nothing(small_model, tmp_p
         (tmp_path / "x.gguf", "cannot see this file"),
     ):
         with pytest.raises(OczyError, match=cause):
-            worker.compute(worker.ModelSpec(path, "another identity", 256, 1, 1), chunk, task, sharing_host=1)
+            worker.compute(
+                worker.ModelSpec(path, "another identity", 256, 1, 1, 0), chunk, task, sharing_host=1
+            )

@@ -71,7 +71,9 @@ def test_verify_renews_a_damaged_file_and_that_of_a_moved_home(home):
         assert connection.execute("select distinct run from traces").fetchall() == [("first",)]
         assert (
             "moved"
-            in connection.execute("select sql from duckdb_views() where not internal").fetchall()[0][0]
+            in connection.execute("select sql from duckdb_views() where view_name = 'traces'").fetchall()[0][
+                0
+            ]
         )
 
 
