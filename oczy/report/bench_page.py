@@ -7,13 +7,12 @@ from pathlib import Path
 from oczy.report.charts import Row
 from oczy.report.figures import Estimate, Figures, read_figures
 from oczy.report.page import fill
-from oczy.report.panels import Panel, interval_panel
+from oczy.report.panels import MOST_SLICES, Panel, interval_panel
 from oczy.report.wording import size
 from oczy.results.benches import BYTES, LAYOUTS, Layout
 from oczy.results.measure import measured
 from oczy.settings import Settings
 
-_MOST_SLICES = 24
 _ALL = "all"
 
 
@@ -85,7 +84,7 @@ def _slice_panels(metric: str, layout: Layout, figures: Figures) -> Iterator[Pan
                 values.sort(key=int)
             rows = [
                 Row(value, [figures.within(metric, subject, condition, by, value) for subject in subjects])
-                for value in values[:_MOST_SLICES]
+                for value in values[:MOST_SLICES]
             ]
             if len(rows) > 1:
                 cut = f" The first {len(rows)} of {len(values)} are shown." * (len(rows) < len(values))

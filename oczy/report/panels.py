@@ -13,7 +13,7 @@ from oczy.report.figures import Estimate, Figures
 from oczy.report.text import shortened
 from oczy.report.wording import figure, number, size
 
-_MOST_SLICES = 24
+MOST_SLICES = 24
 _MOST_SERIES = 4
 _CRITICS = ("hidden", "text", "logprob", "context")  # those that the predictive claim compares
 _ARMS = ("world_model", "oracle", "text", "lexical", "always")  # in order of interest
@@ -213,7 +213,7 @@ def _sliced(
     rule: float | None,
 ) -> Panel:
     values, rows, total = figures.slice_values(metric, by), [], 0
-    for value in values[:_MOST_SLICES]:
+    for value in values[:MOST_SLICES]:
         estimates = [figures.within(metric, subject, condition, by, value) for subject in series]
         n = max(estimate.n for estimate in estimates)
         rows.append(Row(_VARIANTS[value] if by == "variant" else value, estimates, f"n = {n:,}"))

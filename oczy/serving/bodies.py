@@ -14,7 +14,8 @@ from oczy.logs.records import valid
 from oczy.model.calls import Message
 from oczy.serving.errors import ApiError
 
-MODELS = LEARNING, PLAIN = "oczy", "vanilla"
+LEARNING = "oczy"
+MODELS = (LEARNING, "vanilla")
 DEFAULT_USER = "default"
 _ROLES: dict[str, Literal["system", "user", "assistant"]] = {
     "system": "system",

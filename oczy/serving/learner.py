@@ -48,9 +48,10 @@ class Learner:
         with self.memories.changing(user) as agent:
             for turn in turns:
                 chance = self._judge.p_correction(turn)
-                value = signal(MODULATORS["world_model"], turn, tools, False, self.settings.replay)
                 if chance > max(_LIKELY, self.settings.replay.threshold):
                     value = 1.0
+                else:
+                    value = signal(MODULATORS["world_model"], turn, tools, False, self.settings.replay)
                 noted = agent.learn(_topic(agent, turn.answered.request, turn.reply), turn.reply, value)
         return Lesson(chance, noted)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from oczy.agent.agent import Question
-from oczy.model.calls import Decoding, Model
+from oczy.model.calls import Completion, Decoding, Model
 from oczy.progress import progress_bar
 from oczy.stages.bench.arms import BLANK, Row
 from oczy.stages.rows import answer_columns
@@ -16,12 +16,18 @@ class Asked(NamedTuple):
     columns: Row
 
 
+def answer_all(
+    title: str, questions: Sequence[Question], model: Model, decoding: Decoding | None = None
+) -> list[Completion]:
+    with progress_bar(title, len(questions), "questions") as done:
+        prompts = [question.prompt for question in questions]
+        return model.generate(prompts, lambda share: done(share * len(questions)), decoding)
+
+
 def graded_rows(
     bench: str, asked: Sequence[Asked], model: Model, decoding: Decoding | None = None
 ) -> list[Row]:
-    with progress_bar(bench, len(asked), "questions") as done:
-        prompts = [each.question.prompt for each in asked]
-        completions = model.generate(prompts, lambda share: done(share * len(asked)), decoding)
+    completions = answer_all(bench, [each.question for each in asked], model, decoding)
     return [
         BLANK
         | columns

@@ -15,9 +15,9 @@ from oczy.critic.critic import REPLY_ONLY, Fold
 from oczy.critic.saved import load_critic
 from oczy.critic.training import fit_reply_only
 from oczy.model.calls import Model
-from oczy.progress import progress_bar
 from oczy.settings import Settings
 from oczy.stages.bench.arms import Arm, Row, converse, live_rows, varied
+from oczy.stages.bench.graded import answer_all
 from oczy.stages.critic import read_examples
 from oczy.stages.curriculum import read_curriculum
 from oczy.stages.inputs import Inputs
@@ -82,9 +82,9 @@ def _ask_again(
         for position, line in enumerate(conversation.script)
         if line.kind == "probe" and not line.follows
     ]
-    with progress_bar(f"memory, {phase.replace('_', ' ')}", len(asked), "probes") as done:
-        prompts = [question.prompt for *_, question in asked]
-        completions = model.generate(prompts, lambda share: done(share * len(asked)))
+    completions = answer_all(
+        f"memory, {phase.replace('_', ' ')}", [question for *_, question in asked], model
+    )
     for (arm, conversation, position, line, question), completion in zip(asked, completions, strict=True):
         turn = conversation.respond(line, question, completion)
         yield arm.row(turn_row(turn, conversation.user.seed, position, None, model), phase)
