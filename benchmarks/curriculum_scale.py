@@ -14,12 +14,12 @@ from unittest.mock import patch
 import numpy as np
 from scaling import peak_gb, run_sizes
 
-from oczy.configure import Request
-from oczy.model.batching import Batcher, Task, Tokens
+from oczy.core.resources import bundled
 from oczy.model.calls import Completion
-from oczy.model.llama import Llama
-from oczy.pipeline import Pipeline
-from oczy.resources import bundled
+from oczy.model.llamacpp.batching import Batcher, Task, Tokens
+from oczy.model.llamacpp.llama import Llama
+from oczy.pipeline.configure import Request
+from oczy.pipeline.runner import Pipeline
 
 _HEEDED = 0.9
 
@@ -72,8 +72,8 @@ def _copy(episode: dict[str, Any], number: int) -> dict[str, Any]:
 def measure(copies: int, folder: Path) -> dict[str, Any]:
     write_curriculum(folder / "lessons", copies)
     pipeline = Pipeline(Request(curriculum=str(folder / "lessons")), folder / "home")
-    with patch("oczy.model.local.Batcher", StandIn), pipeline.recording():
-        records = [pipeline.resolve(stage) for stage in pipeline.stages]
+    with patch("oczy.model.llamacpp.local.Batcher", StandIn):
+        records = pipeline.run_here().stages
     return {
         "seconds": {record.stage: round(record.seconds, 1) for record in records},
         "model_calls": sum(record.model_calls for record in records),

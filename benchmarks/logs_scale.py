@@ -7,7 +7,7 @@ the model's states. So this measures all that happens around the model, and says
 import json
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -15,13 +15,12 @@ from unittest.mock import patch
 import numpy as np
 from scaling import peak_gb, run_sizes
 
-from oczy.configure import Request
-from oczy.logs.importing import import_logs
-from oczy.logs.reading import Pass
+from oczy.ingest.importing import import_logs
 from oczy.model.calls import Vector
-from oczy.model.usage import Usage
-from oczy.pipeline import Pipeline
-from oczy.sources import Sources
+from oczy.model.llamacpp.backend import LlamaCpp
+from oczy.model.seams import Pass, Usage
+from oczy.pipeline.configure import Request
+from oczy.pipeline.runner import Pipeline
 
 WIDTH, VOCABULARY, TURNS_PER_CONVERSATION = 960, 20_000, 5
 
@@ -39,6 +38,8 @@ class StandIn:
 
     def drop_cached_calls(self) -> None:
         pass
+
+    close = drop_cached_calls
 
     def count(self, text: str) -> int:
         return len(text) // 4
@@ -84,7 +85,7 @@ def measure(turns: int, folder: Path) -> dict[str, Any]:
     with timed("import"):
         import_logs(folder / "home", "bench", [folder / "logs.jsonl"])
     pipeline = Pipeline(Request(model=str(folder / "model.gguf"), logs="bench"), folder / "home")
-    with patch.object(Sources, "model", lambda *_: nullcontext(StandIn())), pipeline.recording():
+    with patch.object(LlamaCpp, "open", lambda *_: StandIn()), pipeline.recording():
         for stage in pipeline.stages:
             with timed(stage.name):
                 pipeline.resolve(stage)

@@ -12,15 +12,15 @@ from typing import Any, get_args
 from llama_peer import PREFILL_TOKENS, LlamaLoop
 from workload import logged_conversations, replay_prompts
 
-from oczy.cores import usable_cores
-from oczy.errors import OczyError
-from oczy.logs.reading import Pass
+from oczy.core.cores import usable_cores
+from oczy.core.errors import OczyError
+from oczy.core.progress import notice
+from oczy.core.settings import ModelSettings
 from oczy.model.cache import CallCache
 from oczy.model.calls import Prompt
-from oczy.model.local import LocalModel
-from oczy.model.source import resolve_model
-from oczy.progress import notice
-from oczy.settings import ModelSettings
+from oczy.model.llamacpp.local import LocalModel
+from oczy.model.llamacpp.source import resolve_model
+from oczy.model.seams import Model, Pass
 
 Trials = dict[str, Callable[[], Any]]
 _RATIOS = {  # the peer's trial, and oczy's
@@ -36,7 +36,7 @@ def measure(settings: ModelSettings, count: int, repeats: int) -> dict[str, Any]
     path, threads = resolve_model(settings), settings.threads or usable_cores()
     model, loop = LocalModel(path, settings, CallCache(None)), LlamaLoop(path, threads, settings.max_tokens)
     # The peers take seconds for a prompt, so they get few. The share of the limit is taken on a full batch.
-    full = replay_prompts(model, max(count, settings.batch))
+    full = replay_prompts(Model(model, model, settings.layers), max(count, settings.batch))
     prompts, logs = full[:count], logged_conversations(model, count)
     texts = [model.render(prompt) for prompt in prompts]
 

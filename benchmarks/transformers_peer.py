@@ -12,8 +12,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from oczy.model.calls import Prompt
-from oczy.model.source import PINNED
-from oczy.model.template import shared_length
+from oczy.model.llamacpp.source import PINNED
+from oczy.model.llamacpp.template import shared_length
 
 T = TypeVar("T")
 _BATCH_SIZES = (1, 4, 16, 64)

@@ -3,13 +3,14 @@
 from itertools import pairwise
 
 from oczy.agent.assembly import Agents
-from oczy.curriculum.loading import load_curriculum
-from oczy.curriculum.script import write_script
-from oczy.curriculum.user import SimulatedUser
-from oczy.logs.reading import Pass, Reader, Said, frame
-from oczy.model.calls import Model, Prompt
-from oczy.seeding import rng
-from oczy.settings import AgentSettings, LogSettings, Settings
+from oczy.core.seeding import rng
+from oczy.core.settings import AgentSettings, LogSettings, Settings
+from oczy.critic.reading import Said, frame
+from oczy.experiment.loading import load_curriculum
+from oczy.experiment.script import write_script
+from oczy.experiment.user import SimulatedUser
+from oczy.model.calls import Prompt
+from oczy.model.seams import Model, Pass, StateReader
 
 _TURNS = 4
 
@@ -30,7 +31,7 @@ def replay_prompts(model: Model, count: int) -> list[Prompt]:
     return rng("throughput").sample(list(dict.fromkeys(prompts)), count)
 
 
-def logged_conversations(model: Reader, turns: int) -> list[list[Pass]]:
+def logged_conversations(model: StateReader, turns: int) -> list[list[Pass]]:
     """The bundled exchanges, strung together so that each reply is the next request, as in most logs."""
     situations = rng("throughput").sample(load_curriculum(None).situations, turns + 1)
     said = [Said(each.request, each.answer, (after.request,)) for each, after in pairwise(situations)]

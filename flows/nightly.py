@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from oczy.configure import Request
 from oczy.orchestration.night import run_night
 from oczy.orchestration.tasks import flow
+from oczy.pipeline.configure import Request
 
 
 @flow(name="oczy-nightly", persist_result=False)
@@ -25,5 +25,5 @@ def nightly(
 
     With `logs`, it imports the new files of the folder `watch` into that dataset, and scores the dataset.
     """
-    chosen = (model, curriculum, config, tuple(overrides or ()), name, from_run, limit)
+    chosen = (model, curriculum, config, overrides, name, from_run, limit)
     return run_night(Request(None, *chosen, logs=logs, max_hours=max_hours, critic_run=critic_run), watch)

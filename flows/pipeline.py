@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from oczy.configure import Request
 from oczy.orchestration.tasks import flow, run_stages
+from oczy.pipeline.configure import Request
 
 
 @flow(name="oczy", persist_result=False)
@@ -22,5 +22,4 @@ def pipeline(
     critic_run: str | None = None,
 ) -> dict[str, Any]:
     """From curriculum to report, or as far as `stage`. Each override reads NAME=VALUE."""
-    chosen = (model, curriculum, config, tuple(overrides or ()), name, from_run, limit)
-    return run_stages(Request(stage, *chosen, force, logs, max_hours, critic_run))
+    return run_stages(Request(**locals()))

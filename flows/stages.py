@@ -1,43 +1,24 @@
-"""Each stage as a flow of its own."""
+"""Each stage as a flow of its own, under the stage's name. It has the pipeline's other parameters."""
 
 from collections.abc import Callable
+from functools import partial
+from inspect import signature
 from typing import Any
 
-from oczy.configure import Request
-from oczy.orchestration.tasks import flow, run_stages
+from oczy.orchestration.launch import bundled_flow
+from oczy.orchestration.tasks import flow
+from oczy.pipeline.graph import NAMES
 
 
-def _flow_of(stage: str) -> Callable[..., dict[str, Any]]:
-    @flow(
-        name=f"oczy-{stage}",
-        description=f"`oczy run {stage}`: finds or builds the stage's inputs, and stops after it.",
-        persist_result=False,
-    )
-    def through_stage(
-        model: str | None = None,
-        curriculum: str | None = None,
-        config: str | None = None,
-        overrides: list[str] | None = None,
-        name: str | None = None,
-        from_run: str | None = None,
-        limit: int | None = None,
-        force: bool = False,
-        logs: str | None = None,
-        max_hours: float | None = None,
-        critic_run: str | None = None,
-    ) -> dict[str, Any]:
-        chosen = (model, curriculum, config, tuple(overrides or ()), name, from_run, limit)
-        return run_stages(Request(stage, *chosen, force, logs, max_hours, critic_run))
+def _flow_of(stage: str, pipeline: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Any]]:
+    def through_stage(*arguments: Any, **named: Any) -> dict[str, Any]:
+        return pipeline(stage, *arguments, **named)
 
-    return through_stage
+    through_stage.__signature__ = signature(partial(pipeline, stage))  # type: ignore[attr-defined]
+    through_stage.__annotations__ = pipeline.__annotations__
+    description = f"`oczy run {stage}`: finds or builds the stage's inputs, and stops after it."
+    return flow(name=f"oczy-{stage}", description=description, persist_result=False)(through_stage)
 
 
-curriculum = _flow_of("curriculum")
-rollout = _flow_of("rollout")
-encode = _flow_of("encode")
-strip = _flow_of("strip")
-critic = _flow_of("critic")
-score = _flow_of("score")
-replay = _flow_of("replay")
-metrics = _flow_of("metrics")
-report = _flow_of("report")
+_pipeline = bundled_flow("pipeline").fn
+globals().update({name: _flow_of(name, _pipeline) for name in NAMES})

@@ -5,7 +5,7 @@ exported here. Every submodule is internal and may change in any release.
 """
 
 from oczy.api import RunResult, run, sql, view
-from oczy.errors import OczyError
+from oczy.core import __version__
+from oczy.core.errors import OczyError
 
-__version__ = "0.1.0"
 __all__ = ["OczyError", "RunResult", "__version__", "run", "sql", "view"]

@@ -6,7 +6,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oczy.errors import OczyError, suggest
+from oczy.core.errors import OczyError, suggest
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,37 +42,23 @@ def run(
     home: Location | None = None,
 ) -> RunResult:
     """Does what `oczy run` does. `settings` maps names such as "critic.hidden_units" to values."""
-    from oczy.configure import Request, as_overrides
-    from oczy.pipeline import Pipeline
+    from oczy.orchestration.execute import execute
+    from oczy.pipeline.configure import Request, as_overrides
+    from oczy.pipeline.runner import Pipeline
 
-    model, curriculum, config = (
-        None if each is None else fspath(each) for each in (model, curriculum, config)
-    )
-    request = Request(
-        stage,
-        model,
-        curriculum,
-        config,
-        as_overrides(settings or {}),
-        name,
-        from_run,
-        limit,
-        force,
-        logs,
-        max_hours,
-    )
-    pipeline = Pipeline(request, _home(home))
-    pipeline.check_inputs()
-    finished = pipeline.execute()
+    model, curriculum, config = (None if it is None else fspath(it) for it in (model, curriculum, config))
+    chosen = (model, curriculum, config, as_overrides(settings or {}), name, from_run, limit)
+    pipeline = Pipeline(Request(stage, *chosen, force, logs, max_hours), _home(home)).check_inputs()
+    finished = execute(pipeline)
     return RunResult(finished.id, finished.name, pipeline.home, finished.report()["stages"])
 
 
 def view(name: str, *, run: str | None = None, home: Location | None = None) -> "pl.DataFrame":
     """A whole view, over all runs or over the one with this name or id."""
-    from oczy.results.views import VIEWS
+    from oczy.pipeline.graph import VIEW_NAMES
 
-    if name not in VIEWS:
-        raise OczyError(f"there is no view '{name}'; {suggest(name, VIEWS)}")
+    if name not in VIEW_NAMES:
+        raise OczyError(f"there is no view '{name}'; {suggest(name, VIEW_NAMES)}")
     return sql(f"FROM {name}", run=run, home=home)
 
 
@@ -80,9 +66,11 @@ def sql(query: str, *, run: str | None = None, home: Location | None = None) -> 
     """The result of a DuckDB query over the views."""
     import polars as pl
 
-    from oczy.results.views import distinct_names, viewing
+    from oczy.metrics.database import distinct_names
+    from oczy.metrics.views import viewing
+    from oczy.pipeline.graph import VIEWS
 
-    with viewing(_home(home), run) as connection:
+    with viewing(_home(home), VIEWS, run) as connection:
         rows = connection.sql(query) if connection.extract_statements(query) else None
         if rows is None:
             return pl.DataFrame()

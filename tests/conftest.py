@@ -1,21 +1,49 @@
+import os
+import pickle
 import select
 import shutil
 import socket
 from contextlib import closing
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
-from servers import prefect_server
-from support import SMALL_MODEL, build_stages, oczy, record_fake_run
+from log_files import Logs
+from servers import Server
+from support import SMALL_MODEL, build_stages, record_fake_run, spawn
 
+from oczy.core.settings import ModelSettings
 from oczy.model.cache import CallCache
-from oczy.model.local import LocalModel
-from oczy.model.source import resolve_model
-from oczy.settings import ModelSettings
+from oczy.model.llamacpp.local import LocalModel
+from oczy.model.llamacpp.source import resolve_model
+from oczy.orchestration.temporary import starting_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """One file that needs the real run goes first and the others last, so that no worker waits for it."""
+    needing = [item.path for item in items if "real_run" in item.fixturenames]
+    later = set(needing) - set(needing[:1])
+    items.sort(key=lambda item: (item.path not in needing[:1], item.path in later))
+
+
+@pytest.fixture(scope="session")
+def once(tmp_path_factory):
+    """Calls `build` with a new folder, in the first worker that asks. The others get the same result."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+    def built(name, build):
+        with FileLock(shared / f"{name}.lock"):
+            if not (result := shared / f"{name}.pickle").exists():
+                result.write_bytes(pickle.dumps(build(tmp_path_factory.mktemp(name))))
+            return pickle.loads(result.read_bytes())
+
+    return built
 
 
 @pytest.fixture(scope="session")
@@ -24,18 +52,23 @@ def small_model():
 
 
 @pytest.fixture(scope="session")
-def fake_run(tmp_path_factory):
+def fake_run(once):
     """Every stage's output for 40 bundled groups and two seeds, on the fake model."""
-    return build_stages(tmp_path_factory.mktemp("fake"), limit=40, seeds=[0, 1], critic={"folds": 5})
+    return once("fake", lambda folder: build_stages(folder, limit=40, seeds=[0, 1], critic={"folds": 5}))
 
 
 @pytest.fixture(scope="session")
-def fake_home(tmp_path_factory):
+def fake_home(once):
     """A home with two runs on the fake model: "base", and "wide", whose critic has 32 units."""
-    home = tmp_path_factory.mktemp("fakes") / "home"
-    record_fake_run(home, "base", limit=30, overrides=("critic.folds=5", "metrics.resamples=200"))
-    record_fake_run(home, "wide", from_run="base", overrides=("critic.hidden_units=32",))
-    return home
+
+    def build(folder):
+        record_fake_run(
+            folder / "home", "base", limit=30, overrides=("critic.folds=5", "metrics.resamples=200")
+        )
+        record_fake_run(folder / "home", "wide", from_run="base", overrides=("critic.hidden_units=32",))
+        return folder / "home"
+
+    return once("fakes", build)
 
 
 @pytest.fixture
@@ -44,27 +77,30 @@ def fake_copy(fake_home, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def real_run(tmp_path_factory, small_model):
+def real_run(once, small_model):
     """One whole run on the real small model, from the command line and through Prefect."""
-    home = tmp_path_factory.mktemp("real") / "home"
-    flags = ("--model", SMALL_MODEL, "--limit", "8")
-    # Whatever tries to leave the machine is sent to this socket instead, and waits in its queue.
-    with socket.create_server(("127.0.0.1", 0)) as proxy:
-        address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
-        proxies = {"http_proxy": address, "https_proxy": address, "no_proxy": ""}
-        proxies |= {name.upper(): value for name, value in proxies.items()}
-        # Prefect sends nothing when it sees a CI variable, which would hide what a user gets.
-        done = oczy(home, "run", *flags, "--name", "first", env=proxies | {"CI": ""})
-        phoned_home = bool(select.select([proxy], [], [], 0)[0])
-    assert done.returncode == 0, done.stderr
-    return SimpleNamespace(home=home, flags=flags, done=done, phoned_home=phoned_home)
+
+    def build(folder):
+        home, flags = folder / "home", ("--model", SMALL_MODEL, "--limit", "8")
+        # Whatever tries to leave the machine is sent to this socket instead, and waits in its queue.
+        with socket.create_server(("127.0.0.1", 0)) as proxy:
+            address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+            proxies = {"http_proxy": address, "https_proxy": address, "no_proxy": ""}
+            proxies |= {name.upper(): value for name, value in proxies.items()}
+            # Prefect sends nothing when it sees a CI variable, which would hide what a user gets.
+            done = spawn(home, "run", *flags, "--name", "first", env=proxies | {"CI": ""})
+            phoned_home = bool(select.select([proxy], [], [], 0)[0])
+        assert done.returncode == 0, done.stderr
+        return SimpleNamespace(home=home, flags=flags, done=done, phoned_home=phoned_home)
+
+    return once("real", build)
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
-    """A real `prefect server`. Runs that report to it start sooner than on a temporary one."""
-    with prefect_server(tmp_path_factory.mktemp("server")) as started:
-        yield started
+def server():
+    """A real Prefect server without its UI, which spares each run the start of a temporary one."""
+    with starting_server() as address:
+        yield Server(urlsplit(address()).port)
 
 
 @pytest.fixture
@@ -77,3 +113,8 @@ def home(real_run, tmp_path):
 def small_local_model(small_model):
     with closing(LocalModel(small_model, ModelSettings(), CallCache(None))) as model:
         yield model
+
+
+@pytest.fixture
+def logs(tmp_path):
+    return Logs(tmp_path)

@@ -13,10 +13,10 @@ from importlib import import_module
 from pathlib import Path
 
 from oczy.cli import main
-from oczy.graph import LOG_STAGES, STAGES
-from oczy.model.batching import Batcher
+from oczy.model.llamacpp.batching import Batcher
+from oczy.pipeline.graph import CURRICULUM, LOGS
 
-stage, event = {each.name: each for each in (*LOG_STAGES, *STAGES)}[sys.argv.pop(1)], sys.argv.pop(1)
+stage, event = {each.name: each for each in (*LOGS, *CURRICULUM)}[sys.argv.pop(1)], sys.argv.pop(1)
 module = import_module(stage.module)
 real_build, real_run = module.build, Batcher.run
 chunks_in_stage = []

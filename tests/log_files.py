@@ -5,8 +5,8 @@ import io
 import json
 from itertools import count
 
-from oczy.logs.dataset import open_dataset
-from oczy.logs.importing import import_logs
+from oczy.datasets.dataset import open_dataset
+from oczy.ingest.importing import import_logs
 
 
 def jsonl(records):

@@ -5,7 +5,7 @@ import random
 
 from support import record_fake_run
 
-from oczy.logs.importing import import_logs
+from oczy.ingest.importing import import_logs
 
 CITIES = ("Lyon", "Porto", "Graz", "Turku", "Ghent", "Split", "Leeds", "Malmo")
 

@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 
 import httpx
 import openai
-from support import oczy, start_oczy, wait_for
+from support import spawn, start_oczy, wait_for
 
-from oczy.logs.dataset import open_dataset
+from oczy.datasets.dataset import open_dataset
 from oczy.orchestration import NO_TELEMETRY
 
 
@@ -72,7 +72,7 @@ class Server:
         return wait_for(recorded)
 
     def cli(self, home, *arguments, **options):
-        done = oczy(home, "--no-prompt", *arguments, python=("-m", "prefect"), env=self.env, **options)
+        done = spawn(home, "--no-prompt", *arguments, python=("-m", "prefect"), env=self.env, **options)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 

@@ -1,5 +1,7 @@
 """What the tests share: small curricula, a fake model, and a way to call the command line."""
 
+import gc
+import io
 import json
 import os
 import re
@@ -9,25 +11,33 @@ import subprocess
 import sys
 import time
 import zlib
-from contextlib import nullcontext
-from importlib import import_module
+from contextlib import ExitStack, chdir, nullcontext, redirect_stderr, redirect_stdout
+from functools import cache
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import pytest
+from prefect.settings import temporary_settings
 
+from oczy import cli
 from oczy.agent.assembly import Agents
-from oczy.configure import Request
-from oczy.curriculum.loading import load_curriculum
-from oczy.graph import STAGES
+from oczy.core.resources import bundled
+from oczy.core.settings import Settings
+from oczy.core.words import words
+from oczy.experiment.loading import load_curriculum
+from oczy.metrics import measure, views
 from oczy.model.calls import Completion
-from oczy.model.usage import Usage
-from oczy.pipeline import Pipeline
-from oczy.resources import bundled
-from oczy.settings import Settings
-from oczy.stages.inputs import Inputs
+from oczy.model.llamacpp.backend import LlamaCpp
+from oczy.model.seams import Model, Usage
+from oczy.pipeline.building import build, inputs_from
+from oczy.pipeline.configure import Request
+from oczy.pipeline.graph import CURRICULUM, VIEWS, tables_in
+from oczy.pipeline.runner import Pipeline
 from oczy.store.runs import find_run
-from oczy.words import words
 
+FIXTURES = Path(__file__).with_name("fixtures")
+FAULTY = (str(Path(__file__).with_name("faulty.py")),)
 NOT_OF_A_PLAIN_RUN = ("scores", "bench_turns", "memory_sizes")  # views that only logs or benchmarks fill
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -108,26 +118,86 @@ class FakeModel:
     def _state(self, text):
         state = np.zeros(48, np.float32)
         for word in words(text):
-            state += np.random.default_rng(zlib.crc32(word.encode())).normal(size=48)
+            state += _noise(word)
         return state
 
 
+@cache
+def _noise(word):
+    return np.random.default_rng(zlib.crc32(word.encode())).normal(size=48)
+
+
+def as_model(model=None):
+    model = model or FakeModel()
+    return Model(model, model, Settings().model.layers)
+
+
+def faking_the_model():
+    return patch.object(LlamaCpp, "open", lambda *_: FakeModel())
+
+
 def new_agent(model=None, **settings):
-    return Agents(model or FakeModel()).new(Settings(**settings))
+    return Agents(as_model(model)).new(Settings(**settings))
 
 
 def build_stages(folder, *, curriculum=None, last="metrics", model=None, **settings):
     """Calls the stage functions directly, on the fake model. Returns each stage's output folder."""
-    built, lessons = {}, load_curriculum(curriculum)
-    for stage in STAGES:
-        out = folder / stage.name
-        out.mkdir(parents=True)
-        inputs = Inputs({name: built[name] for name in stage.inputs}, model or FakeModel(), lessons)
-        import_module(stage.module).build(Settings(**settings), inputs, out)
+    built = {}
+    given = {
+        "model": as_model(model),
+        "lessons": load_curriculum(curriculum),
+        "grader": None,
+        "modulators": {},
+    }
+    for stage in CURRICULUM:
+        (out := folder / stage.name).mkdir(parents=True)
+        build(
+            stage,
+            Settings(**settings),
+            inputs_from({name: built[name] for name in stage.inputs}, **given),
+            out,
+        )
         built[stage.name] = out
         if stage.name == last:
             break
     return built
+
+
+def measured(artifacts, settings, **options):
+    return measure.measured(tables_in(artifacts), settings, **options)
+
+
+def query(home, sql, run=None):
+    return views.query(home, VIEWS, sql, run)
+
+
+def stored_tables(artifacts):
+    """The file of each table that these artifacts hold."""
+    return {
+        table: folder / table.file for table, folders in tables_in(artifacts).items() for folder in folders
+    }
+
+
+def files_of(home, run):
+    return stored_tables({record.stage: home / record.artifact for record in find_run(home, run).stages})
+
+
+def oczy(home, *arguments, env=None, cwd=None):
+    """The command line, in this process, which has paid for the imports already. See also `spawn`."""
+    out, err, env = io.StringIO(), io.StringIO(), {"OCZY_HOME": str(home)} | (env or {})
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, env))
+        stack.enter_context(temporary_settings({"api.url": env.get("PREFECT_API_URL")}))
+        stack.enter_context(patch.object(sys, "argv", ["oczy", *map(str, arguments)]))
+        stack.enter_context(patch.object(gc, "freeze"))
+        with (
+            chdir(cwd or home.parent),
+            redirect_stdout(out),
+            redirect_stderr(err),
+            pytest.raises(SystemExit) as left,
+        ):
+            cli.main()
+    return subprocess.CompletedProcess(arguments, left.value.code, out.getvalue(), err.getvalue())
 
 
 def start_oczy(home, *arguments, env=None, cwd=None, python=("-m", "oczy"), log=None):
@@ -148,7 +218,8 @@ def start_oczy(home, *arguments, env=None, cwd=None, python=("-m", "oczy"), log=
         )
 
 
-def oczy(home, *arguments, **options):
+def spawn(home, *arguments, **options):
+    """The command line as a process: for signals, start-up, the environment, or another source tree."""
     return finish(start_oczy(home, *arguments, **options))
 
 
@@ -190,8 +261,5 @@ def record_fake_run(home, name, stage=None, *, scheduled=False, **request):
     model_file = home.parent / "fake.gguf"
     model_file.write_bytes(b"GGUF")
     pipeline = Pipeline(Request(stage, str(model_file), name=name, **request), home, scheduled=scheduled)
-    pipeline.check_inputs()
-    with patch("oczy.model.local.LocalModel", lambda *_: FakeModel()), pipeline.recording():
-        for each in pipeline.stages:
-            pipeline.resolve(each)
-    return pipeline.run
+    with faking_the_model():
+        return pipeline.check_inputs().run_here()

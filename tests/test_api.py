@@ -3,11 +3,11 @@ import re
 
 import polars as pl
 import pytest
-from support import SMALL_MODEL, oczy
+from support import SMALL_MODEL, oczy, spawn
 
 import oczy as api
-from oczy.resources import PACKAGE
-from oczy.results.views import VIEWS
+from oczy.core.resources import PACKAGE
+from oczy.pipeline.graph import VIEW_NAMES
 
 
 def test_run_takes_settings_as_values_and_returns_its_own_views(home, small_model):
@@ -21,7 +21,7 @@ def test_run_takes_settings_as_values_and_returns_its_own_views(home, small_mode
 
 def test_views_and_queries_come_as_polars_frames(home, monkeypatch):
     monkeypatch.setenv("OCZY_HOME", str(home))
-    assert all(isinstance(frame := api.view(name), pl.DataFrame) and frame.width for name in VIEWS)
+    assert all(isinstance(frame := api.view(name), pl.DataFrame) and frame.width for name in VIEW_NAMES)
     assert api.view("traces")["hidden"].list.len().unique().to_list() == [576]
     assert {"run", "run_1"} < set(api.sql("from traces join predictions using (turn_id)").columns)
     sql = "select subject, value from metrics where metric = 'uptake' order by all"
@@ -43,11 +43,12 @@ def test_bad_input_raises_oczy_error(real_run, call, message):
         call(real_run.home)
 
 
+@pytest.mark.slow
 def test_the_manuals_example_builds_twice_in_one_process_inside_an_event_loop(home):
     """As in a notebook, and on a temporary server."""
     (example,) = re.findall("```python\n(.*?)```", (PACKAGE.parent / "docs/python.md").read_text(), re.DOTALL)
     script = f"import asyncio\nasync def cell(): exec({example!r}, {{}})\nasyncio.run(cell())"
-    done = oczy(home, script, python=("-c",))
+    done = spawn(home, script, python=("-c",))
     assert done.returncode == 0, done.stderr
     assert not re.search("Traceback|Error|Warning", done.stderr)
     assert done.stderr.count("Building critic") == 2

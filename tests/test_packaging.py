@@ -7,11 +7,20 @@ import sys
 import zipfile
 
 import pytest
-from servers import Server, free_port, listens, running
-from support import built, oczy, wait_for
+from servers import Server, free_port, listens, prefect_server, running
+from support import built, spawn, wait_for
 
-from oczy.resources import PACKAGE
+from oczy.core.resources import PACKAGE
 from oczy.store.runs import list_runs
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """`prefect server start`, with its scheduler and its UI."""
+    with prefect_server(tmp_path_factory.mktemp("server")) as started:
+        yield started
 
 
 @pytest.fixture(scope="module")
@@ -28,9 +37,11 @@ def site(tmp_path_factory):
 
 def test_the_wheel_runs_on_its_own_data_sql_templates_and_flows(site, home, server):
     env = server.env | {"PYTHONPATH": str(site)}
-    where = oczy(home, "from oczy.resources import bundled; print(bundled('flows'))", env=env, python=("-c",))
+    where = spawn(
+        home, "from oczy.core.resources import bundled; print(bundled('flows'))", env=env, python=("-c",)
+    )
     assert where.stdout.strip() == str(site / "oczy" / "_flows")
-    assert built(oczy(home, "run", "--from", "first", "--force", "--json", env=env)) == ["metrics", "report"]
+    assert built(spawn(home, "run", "--from", "first", "--force", "--json", env=env)) == ["metrics", "report"]
 
 
 def test_schedule_starts_a_server_runs_on_time_and_leaves_nothing_running(site, home, tmp_path):
@@ -81,6 +92,6 @@ def test_schedule_uses_a_configured_server_and_resumes_the_schedule_that_it_paus
 
 def test_schedule_names_a_port_that_is_taken(home):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        done = oczy(home, "schedule", "--from", "first", "--port", taken.getsockname()[1])
+        done = spawn(home, "schedule", "--from", "first", "--port", taken.getsockname()[1])
     assert done.returncode == 2
     assert "Address already in use. Choose another" in done.stderr

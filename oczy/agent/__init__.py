@@ -1,1 +1,4 @@
-"""Internal. The side of the wall that a deployed assistant has. Nothing here imports the curriculum."""
+"""The assistant: its prompts, its memories, and the modulators that say how much it learns.
+
+It knows only what a deployed assistant would, so it lies below the experiment, which has the answers.
+"""

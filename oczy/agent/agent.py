@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from oczy.agent.cortex import Cortex
-from oczy.agent.evidence import Exchange
 from oczy.agent.memory.facts import RECALL_STRENGTH, Recall, Source
 from oczy.agent.memory.hippocampus import Hippocampus
 from oczy.agent.prompts import chat_prompt, meaning_prompt
+from oczy.core.settings import ConsolidationSettings
+from oczy.core.turns import Exchange
+from oczy.core.words import words
 from oczy.model.calls import Message, Prompt
-from oczy.settings import ConsolidationSettings
-from oczy.words import words
 
 _POINTING = frozenset(
     ["it", "its", "that", "this", "they", "them", "their", "those", "these", "one", "again"]

@@ -8,12 +8,12 @@ from oczy.agent.cortex import Contrast, Cortex, WarmState
 from oczy.agent.embedding import Embedder
 from oczy.agent.memory.facts import Finder
 from oczy.agent.memory.hippocampus import Hippocampus
-from oczy.agent.memory.index import Beside, FactIndex
+from oczy.agent.memory.index import FactIndex, WithIndex
 from oczy.agent.memory.keywords import Keywords
 from oczy.agent.memory.slots import Slots
 from oczy.agent.memory.terms import TermSets
-from oczy.model.calls import Model
-from oczy.settings import Settings
+from oczy.core.settings import Settings
+from oczy.model.seams import Model
 
 
 class Agents:
@@ -21,8 +21,8 @@ class Agents:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._embedder = lru_cache(partial(Embedder, model))
-        self._clip = lru_cache(maxsize=4096)(model.clip)
+        self._embedder = lru_cache(partial(Embedder, model.reader))
+        self._clip = lru_cache(maxsize=4096)(model.reader.clip)
 
     def new(self, settings: Settings) -> Agent:
         embedder = self._embedder(settings.agent.key_layers)
@@ -55,7 +55,7 @@ def _finder(settings: Settings, embedder: Embedder) -> Finder | None:
         case "index":
             return FactIndex(least, embedder, settings.index)
         case "slots_index":
-            return Beside(
+            return WithIndex(
                 Slots(least, embedder), FactIndex(least, embedder, settings.index), settings.index.weight
             )
         case "terms":

@@ -1,37 +1,44 @@
 """Steering in place of text: what was learned becomes control vectors that the model adds to its layers."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oczy.agent.embedding import Embedder
-from oczy.agent.memory.facts import Arrays, Recall
+from oczy.agent.memory.facts import Recall
 from oczy.agent.prompts import meaning_prompt
-from oczy.model.calls import Decoding, Model, Steering, Vector
-from oczy.settings import CortexSettings
+from oczy.core.settings import CortexSettings
+from oczy.model.calls import Decoding, Steering, Vector
+from oczy.model.seams import Model
+from oczy.store.arrays import Arrays
 
 _SLOW_STEP = 0.05
 
 
-class Cortex(Protocol):
+class Cortex(ABC):
+    """By default it has no state of its own: the memory keeps the notes, and steering follows from those."""
+
     mode: str
     replaces_note: bool  # what is recalled reaches the model as steering alone
 
-    def observe(self, reply: str, plasticity: float) -> None: ...
-
-    def consolidate(self, gain: float) -> None: ...
-
+    @abstractmethod
     def steering(self, recalled: Recall | None) -> Steering | None: ...
 
-    def learned(self) -> Arrays: ...
+    def observe(self, reply: str, plasticity: float) -> None:
+        return
 
-    def restore(self, learned: Mapping[str, NDArray[Any]]) -> None: ...
+    def consolidate(self, gain: float) -> None:
+        return
+
+    def learned(self) -> Arrays:
+        return {}
+
+    def restore(self, learned: Arrays) -> None:
+        return
 
 
-class WarmState:
+class WarmState(Cortex):
     """One small state for everything learned: `warm` follows the replies, and `cold` follows it slowly."""
 
     mode, replaces_note = "state", False
@@ -58,7 +65,7 @@ class WarmState:
     def learned(self) -> Arrays:
         return {"warm": self.warm, "cold": self.cold}
 
-    def restore(self, learned: Mapping[str, NDArray[Any]]) -> None:
+    def restore(self, learned: Arrays) -> None:
         self.warm, self.cold = learned["warm"], learned["cold"]
 
     @cached_property
@@ -69,7 +76,7 @@ class WarmState:
         return np.asarray(np.random.RandomState(0).standard_normal(shape) / np.sqrt(shape[1]), np.float32)
 
 
-class Contrast:
+class Contrast(Cortex):
     """For the recalled note: the state that answers its request with the note, minus the state without it."""
 
     mode, replaces_note = "contrastive", True
@@ -77,24 +84,12 @@ class Contrast:
     def __init__(self, settings: CortexSettings, model: Model) -> None:
         self._settings, self._model = settings, model
 
-    def observe(self, reply: str, plasticity: float) -> None:
-        """The memory keeps the note, and the vector is a function of that."""
-
-    def consolidate(self, gain: float) -> None:
-        """It has no slow state."""
-
     def steering(self, recalled: Recall | None) -> Steering | None:
         if recalled is None:
             return None
         prompts = [meaning_prompt(recalled.request or recalled.text, note) for note in (recalled.text, None)]
-        taught, plain = self._model.generate(prompts, decoding=Decoding(layers=self._settings.layers))
+        taught, plain = self._model.answer(prompts, decoding=Decoding(layers=self._settings.layers))
         return _steering(self._settings, taught.hidden - plain.hidden)
-
-    def learned(self) -> Arrays:
-        return {}
-
-    def restore(self, learned: Mapping[str, NDArray[Any]]) -> None:
-        """There is nothing to restore."""
 
 
 def _steering(settings: CortexSettings, vectors: Vector) -> Steering | None:

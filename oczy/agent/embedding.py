@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from oczy.model.calls import Message, Model, Prompt, Vector
+from oczy.model.calls import Layers, Message, Prompt, Vector
+from oczy.model.seams import StateReader
 
 _MOST_TOKENS = 96
 _MOST_KEPT = 8192
@@ -31,7 +32,7 @@ def unit(vectors: Vector) -> Vector:
 
 
 class Embedder:
-    def __init__(self, model: Model, layers: Sequence[int | float]) -> None:
+    def __init__(self, model: StateReader, layers: Layers) -> None:
         self._model, self.layers = model, tuple(layers)
         self._known: dict[str, Vector] = {}
 

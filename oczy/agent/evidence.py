@@ -1,17 +1,12 @@
 """Everything that a deployed assistant knows of a turn. The critic and the modulators get nothing else."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
+from oczy.core.turns import Exchange
 from oczy.model.calls import Message, Prompt, Vector
 
 READING = (Message("system", "Notice whether the user accepts your answer or corrects it."),)
-
-
-class Exchange(NamedTuple):
-    request: str
-    answer: str
-    reply: str
 
 
 @dataclass(frozen=True)

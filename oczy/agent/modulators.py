@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from oczy.agent.evidence import Heard, Judge
-from oczy.markers import has_marker
-from oczy.settings import ReplaySettings
+from oczy.core.markers import has_marker
+from oczy.core.settings import ReplaySettings
 
 _SATURATION = 0.2  # the signal at which plasticity reaches 1
 

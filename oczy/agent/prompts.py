@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from oczy.agent.evidence import Exchange
+from oczy.core.turns import Exchange
+from oczy.core.words import content_words
 from oczy.model.calls import Message, Prompt
-from oczy.words import content_words
 
 _INSTRUCTION = (
     "The user has their own words for things. Say what the user means. "

@@ -7,14 +7,14 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from oczy.cli.options import AsJson
-from oczy.display import counted
-from oczy.errors import OczyError
-from oczy.logs.dataset import Counts, dataset_names, open_dataset
-from oczy.logs.import_report import NothingImported
-from oczy.logs.importing import import_logs
-from oczy.logs.sheet import read_sheet, write_sheet
-from oczy.progress import notice
-from oczy.results.formats import print_table
+from oczy.core.display import counted
+from oczy.core.errors import OczyError
+from oczy.core.progress import notice
+from oczy.datasets.dataset import Counts, dataset_names, open_dataset
+from oczy.ingest.import_report import NothingImported
+from oczy.ingest.importing import import_logs
+from oczy.ingest.sheet import read_sheet, write_sheet
+from oczy.report.tables import print_table
 from oczy.store.runs import default_home
 
 commands = Typer()
@@ -89,7 +89,7 @@ def label(
                 print(f"rejected {rejection}")
             print(report.summary())
             return
-        from oczy.logs.scoring import latest_scores  # slow to load
+        from oczy.report.scores import latest_scores  # slow to load
 
         scores = latest_scores(home, name, run) if uncertain != 0 else {}
         if not scores and uncertain != 0:
@@ -98,13 +98,9 @@ def label(
                 f"`oczy score {name} --run RUN` gives scores."
             )
         out = out or Path(f"{name}-labels.csv")
-        sheet = write_sheet(
-            dataset,
-            out,
-            scores,
-            random=_RANDOM if random is None else random,
-            uncertain=_UNCERTAIN if uncertain is None else uncertain,
-        )
+        random = _RANDOM if random is None else random
+        uncertain = _UNCERTAIN if uncertain is None else uncertain
+        sheet = write_sheet(dataset, out, scores, random=random, uncertain=uncertain)
     print(f"Wrote {out}: {sheet.random:,} random and {sheet.uncertain:,} uncertain turns.")
     print(f"Put corrected or accepted under 'outcome', save as CSV, then: oczy label {name} --read {out}")
 

@@ -1,25 +1,45 @@
 """The options that several commands share."""
 
-from typing import Annotated
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any
 
 from typer import Option
 
-Model = Annotated[
-    str | None,
-    Option(metavar="M", help="A GGUF file, repo:file.gguf, or a Llama safetensors repo or folder."),
-]
-Curriculum = Annotated[str | None, Option(metavar="DIR", help="A folder of your own lesson sets.")]
-Config = Annotated[str | None, Option(metavar="FILE", help="Settings in TOML, YAML or JSON.")]
-Overrides = Annotated[
-    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change one setting. Repeatable.")
-]
-FromRun = Annotated[str | None, Option("--from", metavar="RUN", help="Start from another run's settings.")]
-Limit = Annotated[int | None, Option(metavar="GROUPS", help="Use only so many groups.")]
-Name = Annotated[str | None, Option("--name", metavar="RUN", help="Name this run.")]
+from oczy.pipeline.configure import Request
+
+Command = Callable[..., None]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what is stale and why, and build nothing.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-Logs = Annotated[str | None, Option(metavar="DATASET", help="Imported logs, in place of a curriculum.")]
-MaxHours = Annotated[
-    float | None,
-    Option(metavar="H", help="Stop reading new logged turns after so long; the next run goes on."),
-]
+_OF_A_REQUEST = {
+    "model": (str, "--model", "M", "A GGUF file, repo:file.gguf, or a Llama safetensors repo or folder."),
+    "curriculum": (str, "--curriculum", "DIR", "A folder of your own lesson sets."),
+    "logs": (str, "--logs", "DATASET", "Imported logs, in place of a curriculum."),
+    "config": (str, "--config", "FILE", "Settings in TOML, YAML or JSON."),
+    "overrides": (list[str], "--set", "NAME=VALUE", "Change one setting. Repeatable."),
+    "name": (str, "--name", "RUN", "Name this run."),
+    "from_run": (str, "--from", "RUN", "Start from another run's settings."),
+    "limit": (int, "--limit", "GROUPS", "Use only so many groups."),
+    "max_hours": (float, "--max-hours", "H", "Stop reading logs after so long; the next run goes on."),
+}
+
+
+def with_request(fields: str) -> Callable[[Command], Command]:
+    """Gives a command an option for each of these fields; its first argument is the `Request` of them."""
+
+    def option(field: str) -> Parameter:
+        kind, flag, metavar, about = _OF_A_REQUEST[field]
+        annotation = Annotated[kind | None, Option(flag, metavar=metavar, help=about)]  # type: ignore[valid-type]
+        return Parameter(field, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_options(**given: Any) -> None:
+            command(Request(**{field: given.pop(field) for field in fields.split()}), **given)
+
+        _, *own = signature(command).parameters.values()
+        with_options.__signature__ = Signature([*own, *map(option, fields.split())])  # type: ignore[attr-defined]
+        return with_options
+
+    return decorate

@@ -1,6 +1,7 @@
 """Commands that read results."""
 
 import json
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,12 +9,13 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option, Typer
 
 from oczy.cli.options import AsJson
-from oczy.keys import setting_change
-from oczy.results.compare import Comparison, compare
-from oczy.results.formats import print_csv, print_json, print_table
-from oczy.results.pages import write_report
-from oczy.results.views import query
-from oczy.store.runs import Run, default_home, find_run, labels, list_runs
+from oczy.metrics.views import query
+from oczy.pipeline.compare import Comparison, compare
+from oczy.pipeline.graph import VIEWS
+from oczy.pipeline.keys import setting_change
+from oczy.pipeline.pages import write_report
+from oczy.report.tables import print_json, print_table, write_csv
+from oczy.store.runs import default_home, find_run, labels, list_runs
 
 commands = Typer()
 
@@ -27,11 +29,13 @@ def sql(
     form: Annotated[Literal["table", "csv", "json"], Option("--format", help="How to print.")] = "table",
 ) -> None:
     """Query the stored results."""
-    result = query(default_home(), text, run)
+    result = query(default_home(), VIEWS, text, run)
     if form == "table":
         print_table(*result)
+    elif form == "csv":
+        write_csv(result, sys.stdout)
     else:
-        (print_csv if form == "csv" else print_json)(result)
+        print_json(result)
 
 
 @commands.command()
@@ -40,7 +44,7 @@ def runs(as_json: AsJson = False) -> None:
     found = list_runs(default_home())
     if as_json:
         label_of = labels(found)
-        print(json.dumps([{"run": label_of[run.id]} | _described(run) for run in found]))
+        print(json.dumps([{"run": label_of[run.id]} | run.describe() for run in found]))
         return
     rows = [
         (
@@ -57,20 +61,6 @@ def runs(as_json: AsJson = False) -> None:
     print_table(("id (UTC)", "name", "status", "last stage", "model calls", "model", "why"), rows)
 
 
-def _described(run: Run) -> dict[str, Any]:
-    return {
-        "run_id": run.id,
-        "name": run.name,
-        "status": run.shown_status,
-        "model": run.settings["model"]["source"],
-        "created_at": run.created_at.isoformat(),
-        "scheduled": run.scheduled,
-        "error": run.error,
-        "invalidated_why": run.invalidated_why,
-        "stages": run.report()["stages"],
-    }
-
-
 @commands.command()
 def diff(
     a: Annotated[str, Argument(metavar="A", help="A run's name or id.")],
@@ -83,7 +73,7 @@ def diff(
     first, second = find_run(home, a, found), find_run(home, b, found)
     comparison = compare(home, first, second)
     if as_json:
-        print(json.dumps({"a": _described(first), "b": _described(second)} | asdict(comparison)))
+        print(json.dumps({"a": first.describe(), "b": second.describe()} | asdict(comparison)))
         return
     for letter, run in (("A", first), ("B", second)):
         mark = f"WITHDRAWN (invalidated): {run.invalidated_why}" if run.invalidations else run.status

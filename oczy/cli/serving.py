@@ -1,20 +1,23 @@
 """The command that puts a run behind an OpenAI-compatible endpoint."""
 
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Annotated
 
 from typer import Option, Typer
 
-from oczy.cli.options import Config, Model, Overrides
-from oczy.configure import Request
-from oczy.errors import OczyError
+from oczy.cli.options import with_request
+from oczy.core.errors import OczyError
+from oczy.pipeline.configure import Request
 from oczy.store.runs import default_home
 
 commands = Typer()
 
 
 @commands.command()
+@with_request("model config overrides")
 def serve(
+    request: Request,
     run: Annotated[str, Option("--run", metavar="RUN", help="Whose model, critic and settings to use.")],
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
     host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs a key.")] = "127.0.0.1",
@@ -24,16 +27,10 @@ def serve(
     dataset: Annotated[
         str, Option(metavar="NAME", help="Log turns to this dataset, and keep memories under its name.")
     ] = "served",
-    model: Model = None,
-    config: Config = None,
-    overrides: Overrides = None,
 ) -> None:
     """Serve a chat model that learns from each user's corrections, for any OpenAI client."""
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise OczyError("serve: needs oczy's serve extra; in oczy's folder, run pip install '.[serve]'")
     from oczy.serving.launch import serve as launch
 
-    request = Request(
-        model=model, config=config, overrides=tuple(overrides or ()), logs=dataset, critic_run=run
-    )
-    launch(default_home(), request, host, port, api_key)
+    launch(default_home(), replace(request, logs=dataset, critic_run=run), host, port, api_key)

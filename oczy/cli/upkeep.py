@@ -5,15 +5,16 @@ from typing import Annotated
 from rich.filesize import decimal
 from typer import Argument, Exit, Option, Typer
 
-from oczy.results.catalog import publish
-from oczy.results.formats import print_table
-from oczy.results.invalidate import invalidate as withdraw
+from oczy.core.display import first_few
+from oczy.metrics.catalog import publish
+from oczy.pipeline.graph import VIEWS
+from oczy.pipeline.invalidate import invalidate as withdraw
+from oczy.report.tables import print_table
 from oczy.store.garbage import collect
 from oczy.store.runs import default_home
 from oczy.store.verify import verify as check_home
 
 commands = Typer()
-_RUNS_NAMED = 5
 
 
 @commands.command()
@@ -34,12 +35,11 @@ def verify() -> None:
     home = default_home()
     findings = check_home(home)
     if findings.runs:
-        publish(home)
+        publish(home, VIEWS)
     for what, runs in findings.damage:
         print(what)
         if runs:
-            more = [f"{len(runs) - _RUNS_NAMED} more"] if len(runs) > _RUNS_NAMED else []
-            names = ", ".join([run.name for run in runs[-_RUNS_NAMED:]] + more)
+            names = first_few([run.name for run in reversed(runs)], 5)
             print(f"    needed by {names}; `oczy run --from {runs[-1].id}` builds it again")
     if any(runs for _, runs in findings.damage):
         print("If code or data has changed since, only the new run is whole; delete the old from runs/.")
@@ -67,7 +67,7 @@ def gc(
         print("Nothing to remove.")
         return
     if not dry_run:
-        publish(home)
+        publish(home, VIEWS)
     rows = [(each.path.relative_to(home).as_posix(), decimal(each.bytes), each.why) for each in garbage]
     print_table(("path", "size", "why"), rows)
     print(f"\n{'Would free' if dry_run else 'Freed'} {decimal(sum(each.bytes for each in garbage))}.")

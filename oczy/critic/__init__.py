@@ -1,1 +1,1 @@
-"""Internal. The critic and its baselines: features, folds, training, and the saved form."""
+"""The critic, the reply reader and their baselines: training them, and applying them to turns."""

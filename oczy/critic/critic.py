@@ -1,7 +1,8 @@
 """The trained critic, its reply readers and its baselines, with one version of each for every fold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import expit, logit
@@ -11,6 +12,7 @@ from oczy.critic.features import NETWORKS, RequestTable, answer_terms, terms
 from oczy.critic.folds import Floats, count_folds
 from oczy.critic.scorers import CORRECTION, SCOPE, VALUE, Network, TextModel
 
+T = TypeVar("T")
 READER, REPLY_TEXT, PORTABLE, REPLY_ONLY = "reader", "reply_text", "portable", "reply_only"
 _ODDS_STEP = 0.04  # a hundredth of probability, at even odds
 ANSWER_TIME = (*NETWORKS, "text")
@@ -36,9 +38,8 @@ class Critic:
 
     @property
     def reader_unfit_reason(self) -> str | None:
-        return self.unfit_reason or (
-            None if READER in self.networks else "too few labelled turns have a reply"
-        )
+        lacking = None if READER in self.networks else "too few labelled turns have a reply"
+        return self.unfit_reason or lacking
 
     def fold_for(self, group: str) -> int:
         """The fold that held this group out or, for a group never seen, the one fitted on all."""
@@ -46,6 +47,13 @@ class Critic:
 
     def without(self, group: str) -> "Fold":
         return Fold(self, self.fold_for(group))
+
+    def held_out(self, turns: Iterable[T], group: Callable[[T], str]) -> list[tuple["Fold", list[T]]]:
+        """Each turn goes to a fold that did not train on its group."""
+        by_fold: dict[int, list[T]] = {}
+        for turn in turns:
+            by_fold.setdefault(self.fold_for(group(turn)), []).append(turn)
+        return [(Fold(self, index), own) for index, own in by_fold.items()]
 
 
 @dataclass(frozen=True)
@@ -64,16 +72,13 @@ class Fold:
             return {"p_corrected": np.full(len(turns), self.critic.base_rate)}
         if name == "text":
             model = self.critic.texts[name]
-            return self._at_base_rate(
-                np.array([model.logits(self.index, answer_terms(t)) for t in turns]), model, fine
-            )
+            logits = np.array([model.logits(self.index, answer_terms(turn)) for turn in turns])
+            return self._at_base_rate(logits, model, fine)
         heads = self._heads(name, stack_blocks(name, turns), turns)
         columns = self._at_base_rate(heads[..., CORRECTION], self.critic.networks[name], fine)
         if name == "hidden":
-            columns |= {
-                "value": heads[..., VALUE].mean(axis=1),
-                "p_scope": expit(heads[..., SCOPE].mean(axis=1)),
-            }
+            columns["value"] = heads[..., VALUE].mean(axis=1)
+            columns["p_scope"] = expit(heads[..., SCOPE].mean(axis=1))
         return columns
 
     def foresee(self, turns: Sequence[Answered]) -> Floats:
@@ -88,9 +93,8 @@ class Fold:
         if self.critic.reader_unfit_reason or not turns:
             return np.full(len(turns), self.critic.base_rate)
         heads = self._heads(READER, reader_blocks(turns), [turn.answered for turn in turns])
-        return np.asarray(
-            expit(self._odds(heads[..., CORRECTION], self.critic.networks[READER]).mean(axis=1))
-        )
+        odds = self._odds(heads[..., CORRECTION], self.critic.networks[READER])
+        return np.asarray(expit(odds.mean(axis=1)))
 
     def read_logged(self, turns: Sequence[Heard]) -> Floats:
         """The curriculum's answer-time inputs are unlike a log's, so its critic has a reader without them."""
@@ -141,9 +145,6 @@ class Fold:
         odds = self._odds(logits, model) + logit(self.critic.base_rate)
         # What is left of that lean is tiny, but it would break every tie of a weak baseline the wrong way.
         mean = odds.mean(axis=1)
-        rounded = (
-            expit(_ODDS_STEP * (mean / _ODDS_STEP).round())
-            if fine
-            else expit(mean).round(2).clip(0.001, 0.999)
-        )
+        coarse = expit(mean).round(2).clip(0.001, 0.999)
+        rounded = expit(_ODDS_STEP * (mean / _ODDS_STEP).round()) if fine else coarse
         return {"p_corrected": rounded, "uncertainty": expit(odds).std(axis=1)}

@@ -12,9 +12,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from oczy.agent.evidence import Answered
+from oczy.core.seeding import rng
+from oczy.core.words import words
 from oczy.critic.folds import Floats, count_folds
-from oczy.seeding import rng
-from oczy.words import words
 
 _VAGUE_WORDS = """
 any anything it kind maybe might one perhaps probably some somehow something somewhere sort stuff that them

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from oczy.seeding import rng
+from oczy.core.seeding import shuffled
 
 MEMBERS = 3
 _MOST_GROUPS_ONE_BY_ONE = 100
@@ -34,7 +34,7 @@ class Split:
 
 def assign_folds(groups: Sequence[str], folds: int | None) -> dict[str, int]:
     """The fold that holds each group out. It depends on the groups' names alone."""
-    distinct = sorted(set(groups), key=lambda group: rng("fold", group).random())
+    distinct = shuffled(set(groups), "fold")
     count = folds or (len(distinct) if len(distinct) <= _MOST_GROUPS_ONE_BY_ONE else _FOLDS_BEYOND)
     return {group: index % count for index, group in enumerate(distinct)}
 

@@ -1,5 +1,6 @@
 """Trains every member of every fold of a network at once, as one wide model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +10,11 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.optim.adam import adam
 
-from oczy.cores import usable_cores
+from oczy.core.cores import usable_cores
+from oczy.core.settings import CriticSettings
 from oczy.critic.calibration import calibrate
 from oczy.critic.folds import MEMBERS, Flags, Floats, Split, balanced
 from oczy.critic.scorers import CORRECTION, SCOPE, VALUE, Network
-from oczy.settings import CriticSettings
 
 _SIDE_HEAD_WEIGHT = 0.1  # the value and scope heads share the layer, but must not crowd out the first
 _COLUMNS_AT_ONCE = 256  # in double precision
@@ -63,11 +64,8 @@ def fit_network(
     def first_layer() -> tuple[Tensor, Tensor, Tensor]:
         """With each model's standardisation in its weights, one product with the raw inputs serves all."""
         scaled, rate_scaled = weights * scale[..., None], rate_weights * rate_scale[:, None]
-        return (
-            scaled,
-            rate_scaled,
-            bias - (scaled * mean[..., None]).sum(0) - rate_scaled * rate_mean[:, None],
-        )
+        shift = bias - (scaled * mean[..., None]).sum(0) - rate_scaled * rate_mean[:, None]
+        return scaled, rate_scaled, shift
 
     def forward() -> Tensor:
         scaled, rate_scaled, shift = first_layer()
@@ -75,14 +73,12 @@ def fit_network(
         return torch.einsum("rmu,muh->rmh", total.tanh(), head_weights) + head_bias
 
     objective = _Objective(trains, corrected, side, settings.gamma)
-    optimisers = (
-        _Adam([weights, rate_weights, head_weights], settings.learning_rate, settings.penalty),
-        _Adam([bias, head_bias], settings.learning_rate, 0),
-    )
+    penalised = _adam([weights, rate_weights, head_weights], settings.learning_rate, settings.penalty)
+    free = _adam([bias, head_bias], settings.learning_rate, 0)
     for _ in range(settings.epochs):
         objective.loss(forward()).backward()
-        for optimiser in optimisers:
-            optimiser.step()
+        penalised()
+        free()
 
     def by_fold(values: Tensor) -> Floats:
         return np.asarray(values.detach().unflatten(0, (folds, MEMBERS)).numpy())
@@ -99,28 +95,22 @@ def fit_network(
     )
 
 
-class _Adam:
-    """On torch's function, since its class of this name spends two seconds on importing the compiler."""
-
-    def __init__(self, parameters: list[Tensor], rate: float, penalty: float) -> None:
-        self._parameters, self._rate, self._penalty = parameters, rate, penalty
-        self._means, self._squares = ([torch.zeros_like(each) for each in parameters] for _ in range(2))
-        self._steps = [torch.zeros(()) for _ in parameters]
+def _adam(parameters: list[Tensor], rate: float, penalty: float) -> Callable[[], None]:
+    """Its step, on torch's function: the class spends two seconds on importing the compiler."""
+    means, squares = ([torch.zeros_like(each) for each in parameters] for _ in range(2))
+    steps = [torch.zeros(()) for _ in parameters]
+    fixed: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
 
     @torch.no_grad()
-    def step(self) -> None:
-        slopes = [torch.zeros_like(each) if each.grad is None else each.grad for each in self._parameters]
-        fixed: dict[str, Any] = {
-            "beta1": 0.9,
-            "beta2": 0.999,
-            "eps": 1e-8,
-            "amsgrad": False,
-            "maximize": False,
-        }
-        fixed |= {"fused": True, "lr": self._rate, "weight_decay": self._penalty}
-        adam(self._parameters, slopes, self._means, self._squares, [], self._steps, **fixed)
-        for each in self._parameters:
+    def step() -> None:
+        slopes = [torch.zeros_like(each) if each.grad is None else each.grad for each in parameters]
+        adam(
+            parameters, slopes, means, squares, [], steps, fused=True, lr=rate, weight_decay=penalty, **fixed
+        )
+        for each in parameters:
             each.grad = None
+
+    return step
 
 
 class _Objective:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from oczy.agent.evidence import Heard
+from oczy.core.progress import notice, progress_bar
+from oczy.core.settings import CriticSettings
 from oczy.critic.critic import PORTABLE, READER, REPLY_TEXT, Critic, reader_blocks, stack_blocks
 from oczy.critic.features import NETWORKS, RequestTable, answer_terms, terms
 from oczy.critic.folds import MEMBERS, Split, assign_folds, split_rows
@@ -14,8 +16,6 @@ from oczy.critic.network_fit import SideTargets, fit_network
 from oczy.critic.scorers import Network
 from oczy.critic.text_fit import fit_text
 from oczy.model.calls import Vector
-from oczy.progress import progress_bar
-from oczy.settings import CriticSettings
 
 _MIN_GROUPS = MEMBERS + 1
 _MIN_GROUPS_PER_CLASS = 3  # one to hold out, one to calibrate on, one to learn from
@@ -54,6 +54,7 @@ def fit_critic(
     table = RequestTable([turn.request for turn in turns], groups, corrected.tolist(), fold_of)
     critic = Critic(table, float(corrected.mean()) if examples else 0.5, _why_unfit(examples))
     if critic.unfit_reason:
+        notice(f"critic: {critic.unfit_reason}; it gives the base rate, and its metrics are NULL")
         return critic
 
     split, rates = split_rows(groups, fold_of), table.rates(table.requests, groups)
@@ -65,21 +66,18 @@ def fit_critic(
     with progress_bar("critic", len(networks) + 3, "models") as done:
         for name, features in networks.items():
             own_rates, heads = rates if features.uses_rate else None, side if name == "hidden" else None
-            critic.networks[name] = fit_network(
-                stack_blocks(name, turns), own_rates, corrected, split, settings, heads
-            )
+            blocks = stack_blocks(name, turns)
+            critic.networks[name] = fit_network(blocks, own_rates, corrected, split, settings, heads)
             done(1)
         critic.texts["text"] = fit_text(map(answer_terms, turns), corrected, split)
         done(1)
         if not _why_unfit([examples[row] for row in rows]):
-            reply_split = split_rows([groups[row] for row in rows], fold_of)
+            labels, split = corrected[rows], split_rows([groups[row] for row in rows], fold_of)
             critic.networks[READER] = fit_network(
-                reader_blocks(replies), rates[rows], corrected[rows], reply_split, settings
+                reader_blocks(replies), rates[rows], labels, split, settings
             )
             done(1)
-            critic.texts[REPLY_TEXT] = fit_text(
-                (terms(heard.reply) for heard in replies), corrected[rows], reply_split
-            )
+            critic.texts[REPLY_TEXT] = fit_text((terms(heard.reply) for heard in replies), labels, split)
         if scripted:
             own = [
                 Scripted(groups[row], bool(corrected[row]), heard.reply_hidden)

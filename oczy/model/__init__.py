@@ -1,4 +1,4 @@
-"""Internal. The model layer: from a name to a GGUF file, and from prompts to answers and states."""
+"""The interfaces to a language model, the cache of its calls, and the choice of back end."""
 
 import os
 

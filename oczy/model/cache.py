@@ -8,9 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from oczy.errors import PassingError
+from oczy.core.errors import TransientError
+from oczy.core.progress import notice
 from oczy.model.calls import Completion
-from oczy.progress import notice
 from oczy.store.files import refuse_newer
 
 T = TypeVar("T")
@@ -65,7 +65,7 @@ class CallCache:
             return action(self._connection())
         except sqlite3.DatabaseError as error:
             if not (mend and self._path and getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED):
-                raise PassingError(f"{self._path}: cannot use the call cache: {error}") from error
+                raise TransientError(f"{self._path}: cannot use the call cache: {error}") from error
             notice(f"{self._path}: damaged ({error}); starting an empty call cache, which loses no result")
             if self._inode == self._current_inode():  # or else another run has started it already
                 self._path.unlink()

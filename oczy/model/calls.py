@@ -1,16 +1,15 @@
 """What goes into the model and what comes out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Vector = NDArray[np.float32]
 Pooling = Literal["mean", "last"]
-Tick = Callable[[float], object]
-"""Told, as work finishes, which share of the whole request that piece was."""
+Layers = Sequence[int | float]  # block numbers, or fractions of the depth
 
 
 class Message(NamedTuple):
@@ -25,7 +24,7 @@ class Steering(NamedTuple):
     values: bytes  # [layers, width], as little-endian float32
 
     @classmethod
-    def of(cls, layers: Sequence[int | float], vectors: Vector) -> "Steering | None":
+    def of(cls, layers: Layers, vectors: Vector) -> "Steering | None":
         """Zeros are no steering at all, so they share its batches and its cached calls."""
         return cls(tuple(layers), vectors.astype("<f4").tobytes()) if vectors.any() else None
 
@@ -52,31 +51,4 @@ class Completion:
     text: str
     logprobs: tuple[float, ...]  # one for each token written, the one that stopped the answer included
     cut: bool  # the answer ran into the token limit
-    hidden: Vector  # [layers * width]
-
-
-class Model(Protocol):
-    """All that stages may ask of a model. Equal prompts get equal results."""
-
-    def generate(
-        self, prompts: Sequence[Prompt], tick: Tick | None = None, decoding: Decoding | None = None
-    ) -> list[Completion]:
-        """Greedy answers, with the states that wrote them."""
-
-    def encode(
-        self,
-        prompts: Sequence[Prompt],
-        layers: Sequence[int | float],
-        tick: Tick | None = None,
-        pooling: Pooling | None = None,
-    ) -> list[Vector]:
-        """The states over each prompt's last message, pooled as the settings say unless told otherwise."""
-
-    def render(self, prompt: Prompt) -> str:
-        """The text that `generate` gives to the model."""
-
-    def count(self, text: str) -> int:
-        """Its tokens."""
-
-    def clip(self, text: str, tokens: int) -> str:
-        """The longest start of `text` that fits in so many tokens."""
+    hidden: Vector  # [layers * width]; empty from a writer that gives no states

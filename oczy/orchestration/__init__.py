@@ -1,4 +1,4 @@
-"""Internal. All that talks to Prefect: each stage is a task, and the store is the only cache."""
+"""Where and when a pipeline runs: Prefect, Dask and the timetable. The store is the only cache."""
 
 import os
 

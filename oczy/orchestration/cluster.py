@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from types import SimpleNamespace
 
 import distributed
 from distributed.comm.addressing import get_address_host
@@ -22,14 +22,16 @@ from prefect.cache_policies import NO_CACHE
 from prefect.settings import get_current_settings, temporary_settings
 from prefect_dask.task_runners import DaskTaskRunner, PrefectDaskFuture
 
-from oczy.errors import OczyError, PassingError
-from oczy.model import worker
-from oczy.model.batching import Task, Tokens
+from oczy.core.errors import OczyError, TransientError
+from oczy.core.progress import notice
 from oczy.model.calls import Completion
-from oczy.model.local import model_identity
+from oczy.model.llamacpp import worker
+from oczy.model.llamacpp.batching import Task, Tokens
+from oczy.model.llamacpp.local import model_identity
+from oczy.model.llamacpp.processor import check_processor
+from oczy.model.llamacpp.source import resolve_model
 from oczy.orchestration.server import configured_server
-from oczy.pipeline import Pipeline
-from oczy.progress import notice
+from oczy.pipeline.runner import Pipeline
 from oczy.store.digests import file_digest
 from oczy.store.files import replacing
 
@@ -45,12 +47,6 @@ class Cluster:
         self._stack = ExitStack()
         self._runner: DaskTaskRunner | None = None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._disconnect()
-
     def compute(self, chunks: Sequence[Sequence[Tokens]], task: Task) -> Iterator[list[Completion]]:
         waiting = deque(chunks)
         sent: deque[PrefectDaskFuture[list[Completion]]] = deque()
@@ -59,7 +55,8 @@ class Cluster:
                 runner = self._runner or self._connect()
                 hosts = self._hosts(runner)
                 while waiting and len(sent) < _AHEAD * hosts.total():
-                    work = _Work(self._spec, waiting.popleft(), task, dict(hosts))
+                    # Opaque to Prefect and Dask, which would otherwise search every token for futures.
+                    work = SimpleNamespace(spec=self._spec, chunk=waiting.popleft(), task=task, hosts=hosts)
                     sent.append(runner.submit(_CHUNK, {"work": work}))
                 try:
                     yield sent[0].result(timeout=_POLL_SECONDS)
@@ -67,24 +64,16 @@ class Cluster:
                 except TimeoutError:
                     continue
         except (OSError, distributed.KilledWorker, distributed.CancelledError) as error:
-            self._disconnect()  # a retry starts afresh
+            self.close()  # a retry starts afresh
             place = f"dask.address {self._settings.address}" if self._settings.address else "dask.workers"
-            raise PassingError(f"{place}: {str(error).partition(chr(10))[0]}") from error
+            raise TransientError(f"{place}: {str(error).partition(chr(10))[0]}") from error
 
     @cached_property
     def _spec(self) -> worker.ModelSpec:
-        path, settings = self._pipeline.sources.model_file, self._pipeline.settings.model
-        identity = model_identity(path)
-        if self._settings.address:
-            path = _shared(path, self._pipeline.home)
-        return worker.ModelSpec(
-            path.absolute(),
-            identity,
-            settings.context,
-            settings.batch,
-            settings.threads,
-            settings.n_gpu_layers,
-        )
+        settings = self._pipeline.settings.model
+        path = resolve_model(settings)
+        visible = _shared(path, self._pipeline.home) if self._settings.address else path
+        return worker.ModelSpec(visible.absolute(), model_identity(path), settings)
 
     def _connect(self) -> DaskTaskRunner:
         local = {
@@ -108,6 +97,7 @@ class Cluster:
             client.run(_ignore_ctrl_c)
         self._hosts(runner)
         try:
+            client.run(check_processor)
             problems = client.run(_cannot_report, get_current_settings().api.url)
         except ImportError as error:
             raise OczyError(f"dask.address: a worker lacks oczy or its dask extra ({error})") from error
@@ -120,7 +110,7 @@ class Cluster:
         self._runner = runner
         return runner
 
-    def _disconnect(self) -> None:
+    def close(self) -> None:
         self._runner = None
         self._stack.close()
 
@@ -137,18 +127,9 @@ class Cluster:
         return Counter(map(get_address_host, workers))
 
 
-class _Work:
-    """Opaque to Prefect and Dask, which would otherwise search every token for futures."""
-
-    def __init__(
-        self, spec: worker.ModelSpec, chunk: Sequence[Tokens], task: Task, hosts: dict[str, int]
-    ) -> None:
-        self.spec, self.chunk, self.task, self.hosts = spec, chunk, task, hosts
-
-
-def _compute(work: _Work) -> list[Completion]:
+def _compute(work: SimpleNamespace) -> list[Completion]:
     host = get_address_host(distributed.get_worker().address)
-    return worker.compute(work.spec, work.chunk, work.task, sharing_host=work.hosts.get(host, 0) or 1)
+    return worker.compute(work.spec, work.chunk, work.task, sharing_host=work.hosts[host] or 1)
 
 
 _CHUNK = PrefectTask(_compute, name="model-calls", cache_policy=NO_CACHE, persist_result=False)

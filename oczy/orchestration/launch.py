@@ -2,16 +2,17 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import asdict
 from typing import Any
 
 from prefect.flows import Flow, load_flow_from_entrypoint
 
+from oczy.core.progress import bound
+from oczy.core.resources import bundled
 from oczy.orchestration.server import configured_server, flush, reporting_to
 from oczy.orchestration.tasks import prepared
-from oczy.pipeline import Pipeline
-from oczy.resources import bundled
+from oczy.pipeline.runner import Pipeline
 from oczy.store.runs import Run
 
 
@@ -19,32 +20,27 @@ def entrypoint(name: str) -> str:
     return f"{bundled('flows') / name}.py:{name}"
 
 
-def run_as_flow(pipeline: Pipeline, spare_server: Callable[[], str] | None) -> Run:
-    """`spare_server` gives the address of a server to use if none is configured."""
-    whole: Flow[..., Any] = load_flow_from_entrypoint(entrypoint("pipeline"))
-    token = prepared.set(pipeline)
-    try:
-        spare = None if configured_server() else spare_server
-        with quiet_console(), reporting_to(spare()) if spare else nullcontext():
-            try:
-                whole(**asdict(pipeline.request))
-            finally:
-                flush()
-    finally:
-        prepared.reset(token)
+def bundled_flow(name: str) -> Flow[..., Any]:
+    return load_flow_from_entrypoint(entrypoint(name))
+
+
+def run_as_flow(pipeline: Pipeline, temporary_server: Callable[[], str] | None) -> Run:
+    """`temporary_server` gives the address of a server to use if none is configured."""
+    address = None if configured_server() else temporary_server
+    with bound(prepared, pipeline), quiet_console(), reporting_to(address()) if address else nullcontext():
+        try:
+            bundled_flow("pipeline")(**asdict(pipeline.request))
+        finally:
+            flush()
     return pipeline.run
 
 
 @contextmanager
 def quiet_console() -> Iterator[None]:
     """The command line reports progress and errors itself. A server still gets Prefect's logs."""
-    consoles = {
-        handler: handler.level for handler in logging.getLogger().handlers if handler.name == "console"
-    }
-    for handler in consoles:
-        handler.setLevel(logging.CRITICAL)
-    try:
+    with ExitStack() as stack:
+        for handler in logging.getLogger().handlers:
+            if handler.name == "console":
+                stack.callback(handler.setLevel, handler.level)
+                handler.setLevel(logging.CRITICAL)
         yield
-    finally:
-        for handler, level in consoles.items():
-            handler.setLevel(level)

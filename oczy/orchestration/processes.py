@@ -1,12 +1,17 @@
 """Looking after the servers that a command starts."""
 
+import os
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-START_SECONDS = 180
+_START_SECONDS = 180
 # If this process is killed, its end of the pipe closes, and the server is not left running.
 _WATCHDOG = """
 import contextlib, os, shutil, signal, sys
@@ -24,10 +29,33 @@ def listens(port: int) -> bool:
 
 
 @contextmanager
-def watched(pid: int, *scratch_folders: str) -> Iterator[None]:
-    command = [sys.executable, "-I", "-c", _WATCHDOG, str(pid), *scratch_folders]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as watchdog:
+def server_process(
+    arguments: Sequence[str], settings: dict[str, str], log: Path, *scratch_folders: str, grace: float
+) -> Iterator[subprocess.Popen[Any]]:
+    """Python with these arguments, until the block ends; then it has `grace` seconds to stop.
+
+    It has a session of its own, or Ctrl-C would end it before the command has told it what became of the run.
+    """
+    start, python = partial(subprocess.Popen, start_new_session=True), sys.executable
+    with log.open("wb") as output:
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        server = start([python, *arguments], env=os.environ | settings, **streams)
+    command = [python, "-I", "-c", _WATCHDOG, str(server.pid), *scratch_folders]
+    with server, start(command, stdin=subprocess.PIPE) as watchdog:
         try:
-            yield
+            yield server
         finally:
+            server.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                server.wait(grace)
+            server.kill()
             watchdog.kill()
+
+
+def comes_up(server: subprocess.Popen[Any], answers: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + _START_SECONDS
+    while not answers():
+        if server.poll() is not None or time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True

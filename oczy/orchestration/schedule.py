@@ -5,28 +5,29 @@ import re
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 from uuid import UUID
 
 from prefect import serve
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
 from prefect.deployments.runner import RunnerDeployment
-from prefect.flows import Flow, load_flow_from_entrypoint
 from prefect.schedules import Cron
 from prefect.settings import get_current_settings
 
-from oczy.configure import Request
-from oczy.orchestration.launch import entrypoint
+from oczy.core.progress import notice
+from oczy.orchestration.launch import bundled_flow, entrypoint
 from oczy.orchestration.server import configured_server, local_server
-from oczy.progress import notice
-from oczy.timetable import Timetable
+from oczy.orchestration.timetable import Timetable
+from oczy.pipeline.configure import Request
+
+_ONE_AT_A_TIME = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
 
 
 def serve_schedule(
     request: Request, home: Path, timetable: Timetable, *, watch: Path | None, port: int, now: bool
 ) -> None:
-    nightly: Flow[..., Any] = load_flow_from_entrypoint(entrypoint("nightly"))
+    nightly = bundled_flow("nightly")
     parameters = asdict(request) | {"watch": watch and str(watch)}
     os.environ["OCZY_HOME"] = str(home)  # for the runs, each of which is a process of its own
     with ExitStack() as stack:
@@ -39,9 +40,7 @@ def serve_schedule(
             # prefect.yaml's deployments keep their names, and their work pool.
             name="served-" + re.sub(r"[^\w-]+", "-", request.name or ""),
             schedule=Cron(timetable.cron, timezone=timetable.timezone),
-            concurrency_limit=ConcurrencyLimitConfig(
-                limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW
-            ),
+            concurrency_limit=_ONE_AT_A_TIME,
             parameters={name: value for name, value in parameters.items() if value},
             paused=False,
         )

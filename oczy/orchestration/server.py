@@ -2,12 +2,9 @@
 
 import os
 import socket
-import subprocess
-import sys
-import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import getproxies
 
@@ -16,8 +13,8 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import get_current_settings, temporary_settings
 
-from oczy.errors import OczyError
-from oczy.orchestration.processes import START_SECONDS, listens, watched
+from oczy.core.errors import OczyError
+from oczy.orchestration.processes import comes_up, listens, server_process
 
 
 def configured_server() -> str | None:
@@ -48,35 +45,20 @@ def local_server(folder: Path, port: int) -> Iterator[str]:
         ) from error
     url, log = f"http://127.0.0.1:{port}/api", folder / "server.log"
     folder.mkdir(parents=True, exist_ok=True)
-    environment = os.environ | {
+    settings = {
         "PREFECT_API_URL": url,
         "PREFECT_HOME": str(folder),
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui"),  # by default it writes into its package
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     }
-    command = [sys.executable, "-m", "prefect", "--no-prompt", "server", "start", "--host", "127.0.0.1"]
-    with ExitStack() as stack:
-        output = stack.enter_context(log.open("w"))
-        server = stack.enter_context(
-            subprocess.Popen(
-                [*command, "--port", str(port)],
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,  # it must outlast Ctrl-C, to be told that the schedule is paused
-            )
-        )
-        stack.callback(_stop, server)
-        stack.enter_context(watched(server.pid))
-        stack.enter_context(temporary_settings({"api.url": url}))
-        deadline = time.monotonic() + START_SECONDS
-        while not listens(port) or _unreachable():
-            if server.poll() is not None or time.monotonic() > deadline:
-                raise OczyError(f"{log}: the Prefect server did not start; this log says why")
-            time.sleep(0.2)
-        stack.callback(flush)
-        yield url
+    command = ["-m", "prefect", "--no-prompt", "server", "start", "--host", "127.0.0.1", "--port", str(port)]
+    with server_process(command, settings, log, grace=20) as server, reporting_to(url):
+        if not comes_up(server, lambda: listens(port) and not _unreachable()):
+            raise OczyError(f"{log}: the Prefect server did not start; this log says why")
+        try:
+            yield url
+        finally:
+            flush()
 
 
 def flush() -> None:
@@ -95,11 +77,3 @@ def _bypass_proxy() -> None:
     """Behind a proxy, requests to loopback would otherwise be sent there."""
     hosts = [*getproxies().get("no", "").split(","), "127.0.0.1"]
     os.environ["no_proxy"] = ",".join(filter(None, dict.fromkeys(hosts)))
-
-
-def _stop(server: "subprocess.Popen[bytes]") -> None:
-    server.terminate()
-    try:
-        server.wait(20)
-    except subprocess.TimeoutExpired:
-        server.kill()

@@ -1,26 +1,25 @@
 """The body of every flow: a task that checks the inputs, then one task for each stage."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from contextvars import ContextVar
+from functools import partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from prefect import Task, flow, runtime
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
-from oczy.configure import Request
-from oczy.errors import OczyError, PassingError
-from oczy.graph import Stage
+from oczy.core.errors import OczyError, TransientError
+from oczy.core.progress import bound, watched_by
+from oczy.model.seams import Remote
 from oczy.orchestration.ui import ServerWatcher, show_verdicts
-from oczy.pipeline import Pipeline
-from oczy.progress import watched_by
+from oczy.pipeline.configure import Request
+from oczy.pipeline.graph import Stage
+from oczy.pipeline.runner import Pipeline
 from oczy.store.runs import default_home
-
-if TYPE_CHECKING:
-    from oczy.model.local import Remote
 
 __all__ = ["RETRY_SECONDS", "as_task", "flow", "prepared", "run_stages"]
 
@@ -32,23 +31,18 @@ _work: ContextVar[Callable[[], object]] = ContextVar("work")
 
 
 def run_stages(request: Request, *, scheduled: bool = False) -> dict[str, Any]:
-    attended = prepared.get()  # someone is waiting, and would rather see a fault than sit through retries
+    interactive = prepared.get()  # someone is waiting, and would rather see a fault than sit through retries
     scheduled = scheduled or "auto-scheduled" in runtime.flow_run.tags
-    pipeline = attended or Pipeline(request, default_home(), scheduled=scheduled)
-    retry_seconds = [] if attended else RETRY_SECONDS
-    with watched_by(ServerWatcher(prints=not attended)), pipeline.recording(), ExitStack() as stack:
-        if not attended:
+    pipeline = interactive or Pipeline(request, default_home(), scheduled=scheduled)
+    retry_seconds = [] if interactive else RETRY_SECONDS
+    with watched_by(ServerWatcher(prints=not interactive)), pipeline.recording(), ExitStack() as stack:
+        if not interactive:
             as_task("inputs", pipeline.check_inputs, retry_seconds)
         remote = _cluster(pipeline, stack)
 
-        def resolver(stage: Stage) -> Callable[[], object]:
-            return lambda: (
-                Completed(name="Cached") if pipeline.resolve(stage, remote).status == "cached" else None
-            )
-
         for stage in pipeline.stages:
-            as_task(stage.name, resolver(stage), retry_seconds)
-    show_verdicts(pipeline.home, pipeline.run)
+            as_task(stage.name, partial(_resolve, pipeline, stage, remote), retry_seconds)
+    show_verdicts(pipeline)
     return pipeline.run.report()
 
 
@@ -62,11 +56,12 @@ def as_task(name: str, work: Callable[[], object], retry_seconds: list[float]) -
         retry_delay_seconds=retry_seconds or 0,
         retry_condition_fn=_may_pass,
     )
-    token = _work.set(work)
-    try:
+    with bound(_work, work):
         task()  # called, not submitted: in the main thread, Ctrl-C reaches it
-    finally:
-        _work.reset(token)
+
+
+def _resolve(pipeline: Pipeline, stage: Stage, remote: Remote | None) -> State[Any] | None:
+    return Completed(name="Cached") if pipeline.resolve(stage, remote).status == "cached" else None
 
 
 def _do_work() -> object:
@@ -75,10 +70,10 @@ def _do_work() -> object:
 
 def _may_pass(task: object, task_run: object, state: State[Any]) -> bool:
     """Bad input and bugs fail at once."""
-    return isinstance(state.data, PassingError | OSError | MemoryError)
+    return isinstance(state.data, TransientError | OSError | MemoryError)
 
 
-def _cluster(pipeline: Pipeline, stack: ExitStack) -> "Remote | None":
+def _cluster(pipeline: Pipeline, stack: ExitStack) -> Remote | None:
     settings = pipeline.settings.dask
     if not (settings.workers or settings.address):
         return None
@@ -89,4 +84,4 @@ def _cluster(pipeline: Pipeline, stack: ExitStack) -> "Remote | None":
         )
     from oczy.orchestration.cluster import Cluster
 
-    return stack.enter_context(Cluster(pipeline)).compute
+    return stack.enter_context(closing(Cluster(pipeline))).compute

@@ -3,23 +3,20 @@
 This module does not import Prefect, so that the server can start while the command does.
 """
 
-import os
 import socket
 import sqlite3
-import subprocess
-import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from oczy.errors import PassingError
-from oczy.orchestration.processes import START_SECONDS, listens, watched
+from oczy.core.errors import TransientError
+from oczy.orchestration.processes import comes_up, listens, server_process
 from oczy.store.digests import cache_folder
 from oczy.store.files import replacing
 
+_APP = "-m uvicorn --factory prefect.server.api.server:create_app --lifespan on --log-level error"
 _SETTINGS = {
     "PREFECT_SERVER_UI_ENABLED": "false",
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
@@ -39,40 +36,21 @@ def starting_server() -> Iterator[Callable[[], str]]:
         # Migrating an empty database takes seconds, so the result is kept.
         empty = cache_folder() / f"prefect-{version('prefect')}.db"
         migrated = _copy(empty, database)
-        environment = os.environ | _SETTINGS
-        environment["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = f"sqlite+aiosqlite:///{database}"
-        environment["PREFECT_SERVER_DATABASE_MIGRATE_ON_START"] = str(not migrated)
-        app = [
-            "--factory",
-            "prefect.server.api.server:create_app",
-            "--lifespan",
-            "on",
-            "--log-level",
-            "error",
-        ]
-        server = subprocess.Popen(
-            [sys.executable, "-m", "uvicorn", *app, "--host", "127.0.0.1", "--port", str(port)],
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=stack.enter_context(log.open("w")),
-            stderr=subprocess.STDOUT,
-            start_new_session=True,  # or Ctrl-C would end it first, and Prefect would retry it for a minute
-        )
-        stack.enter_context(server)
-        stack.callback(server.kill)  # it holds nothing worth a clean end
-        stack.enter_context(watched(server.pid, str(folder)))
+        settings = _SETTINGS | {
+            "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{database}",
+            "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": str(not migrated),
+        }
+        command = [*_APP.split(), "--host", "127.0.0.1", "--port", str(port)]
+        server = stack.enter_context(server_process(command, settings, log, str(folder), grace=0))
 
         def address() -> str:
-            deadline = time.monotonic() + START_SECONDS
-            while not listens(port):
-                if server.poll() is not None or time.monotonic() > deadline:
-                    with suppress(OSError):
-                        empty.unlink()
-                    cause = log.read_text(errors="replace").strip().rpartition("\n")[2]
-                    raise PassingError(f"the temporary Prefect server did not start: {cause}")
-                time.sleep(0.05)
+            if not comes_up(server, lambda: listens(port)):
+                with suppress(OSError):
+                    empty.unlink()
+                cause = log.read_text(errors="replace").strip().rpartition("\n")[2]
+                raise TransientError(f"the temporary Prefect server did not start: {cause}")
             if not migrated:
-                with suppress(PassingError, OSError), replacing(empty) as scratch:
+                with suppress(TransientError, OSError), replacing(empty) as scratch:
                     _copy(database, scratch)  # without a copy, the next command migrates again
             return f"http://127.0.0.1:{port}/api"
 

@@ -1,7 +1,6 @@
 """What Prefect's UI shows of a run: its notices, the progress of long stages, and the verdicts."""
 
 import time
-from pathlib import Path
 from typing import cast
 from uuid import UUID
 
@@ -9,11 +8,9 @@ from httpx import HTTPError
 from prefect import get_run_logger
 from prefect.artifacts import create_progress_artifact, create_table_artifact, update_progress_artifact
 
-from oczy.progress import notice
-from oczy.results.database import connect, scan
-from oczy.results.views import Result
-from oczy.store.runs import Run
-from oczy.store.schemas import VERDICTS
+from oczy.core.progress import notice
+from oczy.pipeline.results import stored_results
+from oczy.pipeline.runner import Pipeline
 
 _UPDATE_SECONDS = 3
 
@@ -47,13 +44,11 @@ class ServerWatcher:
         self._next_update = time.monotonic() + pause
 
 
-def show_verdicts(home: Path, run: Run) -> None:
+def show_verdicts(pipeline: Pipeline) -> None:
+    run = pipeline.run
     get_run_logger().info("Recorded as run %s, named %s", run.id, run.name)
-    folder = run.folder(home, VERDICTS.stage)
-    if folder is None or run.borrowed or run.benches:  # such runs test no claim
+    if not (run.record("metrics") and pipeline.kind.tests_claims):
         return
-    with connect() as connection:
-        verdicts = Result.of(connection.execute(scan(VERDICTS, folder))).records()
     rows = [
         {name: row[name] for name in ("metric", "subject", "verdict")}
         | {
@@ -62,6 +57,6 @@ def show_verdicts(home: Path, run: Run) -> None:
             "n": row["n"] or "",
             "reason": row["reason"],
         }
-        for row in verdicts
+        for row in stored_results(run, pipeline.home).verdicts
     ]
     create_table_artifact(rows, key="oczy-verdicts", description=f"Verdicts of run {run.id}")

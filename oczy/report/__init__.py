@@ -1,1 +1,1 @@
-"""Internal. The HTML report of one run."""
+"""Results as people get them: HTML pages, terminal summaries, and files of scores and pairs."""

@@ -55,7 +55,7 @@ class Row(NamedTuple):
     detail: str = ""
 
 
-class Arm(NamedTuple):
+class ArmPoint(NamedTuple):
     label: str
     deployable: bool
     x: Estimate
@@ -79,17 +79,10 @@ def roc_chart(curves: Mapping[str, Sequence[Point]], labels: Mapping[str, str]) 
         for step, (x, y) in enumerate(curves[name])
     ]
     legend = _legend(columns=2, symbolType="stroke", symbolSize=600, symbolStrokeWidth=2)
-    lines = _of(rows).mark_line(strokeJoin="round")
-    lines = lines.encode(
-        _x("Share of accepted turns flagged"),
-        _y("Share of corrected turns flagged"),
-        alt.Order("step:Q"),
-        alt.Color("series:N", scale=alt.Scale(domain=names, range=[s.colour for s in styles]), legend=legend),
-        alt.StrokeDash(
-            "series:N", scale=alt.Scale(domain=names, range=[s.dash for s in styles]), legend=legend
-        ),
-        strokeWidth=alt.value(alt.expr("datum.lead ? 2.6 : 1.6")),
-    )
+    colour, _, dash = _marking("series:N", names, styles, legend)
+    axes = _x("Share of accepted turns flagged"), _y("Share of corrected turns flagged"), alt.Order("step:Q")
+    thickness = alt.value(alt.expr("datum.lead ? 2.6 : 1.6"))
+    lines = _of(rows).mark_line(strokeJoin="round").encode(*axes, colour, dash, strokeWidth=thickness)
     return _framed([_diagonal(), lines], _HEIGHT, below=_legend_height(len(names), 2, row=22))
 
 
@@ -98,14 +91,9 @@ def calibration_chart(bins: Sequence[Bin], unit: str) -> alt.LayerChart:
     points = _of([{"x": each.predicted, "y": each.observed, "n": each.n} for each in bins]).encode(
         _x("Predicted probability of a correction"), _y("Share that was corrected")
     )
-    most = max(each.n for each in bins)
-    area = alt.Size(
-        "n:Q",
-        scale=alt.Scale(domain=[0, most], range=[12, 380]),
-        legend=_legend(
-            values=sorted({min(each.n for each in bins), most}), labelExpr=_PROBES.replace("probe", unit)
-        ),
-    )
+    sizes = sorted({min(each.n for each in bins), max(each.n for each in bins)})
+    legend = _legend(values=sizes, labelExpr=_PROBES.replace("probe", unit))
+    area = alt.Size("n:Q", scale=alt.Scale(domain=[0, sizes[-1]], range=[12, 380]), legend=legend)
     layers = [
         _diagonal(),
         points.mark_line(color=colour, strokeWidth=1.5),
@@ -146,12 +134,7 @@ def interval_chart(
     labels, styles = list(series.values()), _styles(series)
     columns = 2 if sum(width(label) + 28 for label in labels) > _WIDTH - _NAMES - 20 else len(labels)
     legend = _legend(columns=columns, symbolSize=70) if len(labels) > 1 else None
-    colour = alt.Color(
-        "series:N", scale=alt.Scale(domain=labels, range=[s.colour for s in styles]), legend=legend
-    )
-    shape = alt.Shape(
-        "series:N", scale=alt.Scale(domain=labels, range=[s.shape for s in styles]), legend=legend
-    )
+    colour, shape, _ = _marking("series:N", labels, styles, legend)
     bounded = [point | {"x": point["low"]} for point in points if point["low"] is not None]
     layers = [
         _of(bands[::2])
@@ -166,7 +149,7 @@ def interval_chart(
     return _framed(layers, top, left=_NAMES + 10, below=_legend_height(len(labels), columns) if legend else 0)
 
 
-def tradeoff_chart(arms: Sequence[Arm], x_title: str, y_title: str) -> alt.LayerChart:
+def tradeoff_chart(arms: Sequence[ArmPoint], x_title: str, y_title: str) -> alt.LayerChart:
     points, across, upright, bars = [], [], [], []
     for arm in arms:
         kind = "deployable" if arm.deployable else "* not deployable"
@@ -191,10 +174,7 @@ def tradeoff_chart(arms: Sequence[Arm], x_title: str, y_title: str) -> alt.Layer
             leaders.append(anchor | {"x2": point["x"], "y2": point["y"]})
     kinds, styles = ["deployable", "* not deployable"], [_STYLES["world_model"], _STYLES["oracle"]]
     legend, axes = _legend(symbolSize=70), (_x(x_title), _y(y_title))
-    colour = alt.Color(
-        "kind:N", scale=alt.Scale(domain=kinds, range=[s.colour for s in styles]), legend=legend
-    )
-    shape = alt.Shape("kind:N", scale=alt.Scale(domain=kinds, range=[s.shape for s in styles]), legend=legend)
+    colour, shape, _ = _marking("kind:N", kinds, styles, legend)
     layers = [
         _of(leaders).mark_rule(color=_MUTED, strokeWidth=0.6).encode(*axes, x2="x2:Q", y2="y2:Q"),
         _of(across).mark_rule(strokeWidth=1.4).encode(*axes, colour, x2="end:Q"),
@@ -213,6 +193,12 @@ def to_svg(chart: alt.LayerChart) -> str:
     svg = vl_convert.vegalite_to_svg(chart.to_dict(validate=False), allowed_base_urls=[])
     # Hundredths of a pixel are enough. Only tags are touched, never the text between them.
     return re.sub(r"<[^>]*>", lambda tag: re.sub(r"(\.\d\d)\d+", r"\1", tag[0]), svg)
+
+
+def _marking(field: str, names: list[str], styles: list[Style], legend: Any) -> list[Any]:
+    """Colour, shape and dash."""
+    scales = (alt.Scale(domain=names, range=values) for values in zip(*styles, strict=True))
+    return [kind(field, scale=next(scales), legend=legend) for kind in (alt.Color, alt.Shape, alt.StrokeDash)]
 
 
 def _of(rows: Sequence[Mapping[str, Any]]) -> alt.Chart:

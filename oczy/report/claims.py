@@ -1,15 +1,17 @@
 """The two claims and the leak check in plain sentences. The verdicts are the stored ones."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from oczy.report.figures import Estimate, Figures
 from oczy.report.wording import BARS, figure, size
 
-_BASELINES = {
+BASELINES = {
     "text": "the words alone",
     "logprob": "the model's own confidence",
     "context": "knowing whether a note was recalled",
 }
+_ALL_BEATEN = "words, the model's confidence, or knowing whether a note was recalled"
 
 
 @dataclass(frozen=True)
@@ -25,36 +27,28 @@ class Claim:
     title: str
     question: str
     verdict: str
-    badge: str
-    answer: str
     why: str
     parts: list[Part]
     size: str
+    badge: str = "success"
+    answer: str = "Yes, in this run."
 
 
-def predictive_claim(figures: Figures) -> Claim:
+def predictive_claim(
+    figures: Figures, baselines: Iterable[str] = BASELINES, beaten: str = _ALL_BEATEN
+) -> Claim:
     auc, string = (figures.of("accept_pred_auc", critic) for critic in ("hidden", "string"))
     finding = (
         f"The `hidden` critic's AUC is {figure(auc)}; that of simple features (`string`) is {figure(string)}."
     )
     parts = [_criterion(figures, "accept_pred_auc", "hidden", "its AUC", finding, rival=string)]
-    for name in ("text",) if figures.on_logs else _BASELINES:
-        parts.append(_lead(figures.of("critic_auc_delta", name), "AUC", name, _BASELINES[name]))
-    rivals = (
-        "words, which are the one such baseline that logs have."
-        if figures.on_logs
-        else "words, the model's confidence, or knowing whether a note was recalled."
+    parts += [_lead(figures.of("critic_auc_delta", name), "AUC", name, BASELINES[name]) for name in baselines]
+    question = "Does the hidden state foresee a correction better than the text does?"
+    why = (
+        f"The hidden state picks out the answers that will be corrected. It does so better than the {beaten}."
     )
-    return _claim(
-        figures,
-        figures.verdict("predictive_claim", "hidden").verdict,
-        title="Predictive claim",
-        question="Does the hidden state foresee a correction better than the text does?",
-        success="The hidden state picks out the answers that will be corrected. It does so better than the "
-        + rivals,
-        parts=parts,
-        counts=size(auc, figures.unit),
-    )
+    verdict = figures.verdict("predictive_claim", "hidden").verdict
+    return _judged(figures, Claim("Predictive claim", question, verdict, why, parts, size(auc, figures.unit)))
 
 
 def behavioural_claim(figures: Figures) -> Claim:
@@ -62,13 +56,24 @@ def behavioural_claim(figures: Figures) -> Claim:
         figures.of(metric, "world_model", "stripped")
         for metric in ("uptake", "marker_free_uptake_gap", "uptake_gap_vs_text", "uptake_gap_vs_always")
     )
-    rate, lexical = (figures.of("false_plasticity_rate", arm, "marked") for arm in ("world_model", "lexical"))
     taken_up = (
         f"On replies without keywords, uptake with the critic (`world_model`) is {figure(uptake)}. Its gap "
         f"to a keyword list (`lexical`) is {figure(gap)}; to `text` it is {figure(over_text)}."
     )
-    if figures.on_logs:
-        taken_up = f"Uptake is {figure(uptake)}."
+    claim = _behavioural(figures, taken_up)
+    parts = [*claim.parts, _lead(over_always, "uptake", "always", "learning from every reply")]
+    replayed = "world_model" in figures.ranked("uptake", "stripped")
+    counts = f"{size(uptake, 'probe')}; {claim.size}"
+    return _judged(figures, replace(claim, parts=parts if replayed else [], size=counts))
+
+
+def behavioural_claim_without_probes(figures: Figures) -> Claim:
+    uptake = figures.of("uptake", "world_model", "stripped")
+    return _judged(figures, _behavioural(figures, f"Uptake is {figure(uptake)}."))
+
+
+def _behavioural(figures: Figures, taken_up: str) -> Claim:
+    rate, lexical = (figures.of("false_plasticity_rate", arm, "marked") for arm in ("world_model", "lexical"))
     false = (
         f"Its false plasticity, the share of accepted turns that it learns from, is {figure(rate)}; "
         f"`lexical`'s is {figure(lexical)}."
@@ -76,22 +81,20 @@ def behavioural_claim(figures: Figures) -> Claim:
     parts = [
         _criterion(figures, "marker_free_uptake_gap", "world_model", "its gap to `lexical`", taken_up),
         _criterion(figures, "false_plasticity_rate", "world_model", "its false plasticity", false, lexical),
-        _lead(over_always, "uptake", "always", "learning from every reply"),
     ]
-    # The claim can succeed while a plain word classifier does as well, which the reader must not miss.
-    against_text = f"Its uptake {_standing(over_text, 'a word classifier (`text`)')}."
-    replayed = "world_model" in figures.ranked("uptake", "stripped")
-    return _claim(
-        figures,
-        figures.verdict("behavioural_claim", "world_model").verdict,
-        title="Behavioural claim",
-        question="Does the critic take up corrections that have no keyword, and not learn more from "
-        "other turns?",
-        success="With the critic as its signal, the assistant takes up such corrections, and learns from "
-        f"accepted turns no more often than with keywords. {against_text}",
-        parts=parts[:2] if figures.on_logs else parts if replayed else [],
-        counts=f"{size(uptake, 'probe')}; " * (not figures.on_logs) + size(rate, "accepted turn"),
+    question = (
+        "Does the critic take up corrections that have no keyword, and not learn more from other turns?"
     )
+    # The claim can succeed while a plain word classifier does as well, which the reader must not miss.
+    over_text = _standing(
+        figures.of("uptake_gap_vs_text", "world_model", "stripped"), "a word classifier (`text`)"
+    )
+    why = (
+        "With the critic as its signal, the assistant takes up such corrections, and learns from "
+        f"accepted turns no more often than with keywords. Its uptake {over_text}."
+    )
+    verdict = figures.verdict("behavioural_claim", "world_model").verdict
+    return Claim("Behavioural claim", question, verdict, why, parts, size(rate, "accepted turn"))
 
 
 def leak_check(figures: Figures) -> Claim:
@@ -106,35 +109,26 @@ def leak_check(figures: Figures) -> Claim:
             f"{found}, and even its 99% interval lies above chance (0.5).",
         ),
     }[verdict]
-    return Claim("Leak check", "", verdict, badge, answer, why, [], size(auc, figures.unit))
+    return Claim("Leak check", "", verdict, why, [], size(auc, figures.unit), badge, answer)
 
 
-def _claim(
-    figures: Figures,
-    verdict: str,
-    *,
-    title: str,
-    question: str,
-    success: str,
-    parts: list[Part],
-    counts: str,
-) -> Claim:
-    if verdict == "success":
-        return Claim(title, question, verdict, "success", "Yes, in this run.", success, parts, counts)
+def _judged(figures: Figures, claim: Claim) -> Claim:
+    """From a claim worded as a success to one that says what fell short, if anything did."""
+    if claim.verdict == "success":
+        return claim
     rivals: dict[str, list[str]] = {}
-    for part in parts:
-        if part.verdict == verdict:
+    for part in claim.parts:
+        if part.verdict == claim.verdict:
             rivals.setdefault(part.shortfall, []).append(part.rival)
     causes = [shortfall + " or ".join(filter(None, names)) for shortfall, names in rivals.items()]
-    if not parts:
-        causes, counts = ["`world_model` was not replayed"], ""
+    if not claim.parts:
+        causes = ["`world_model` was not replayed"]
     if figures.verdict("leak_check", "control").verdict == "kill":
         causes.insert(0, "the run leaks")
     why = " ".join(f"{cause[0].upper()}{cause[1:]}." for cause in causes)
-    badge, answer = (
-        ("killed", "No, not in this run.") if verdict == "kill" else (verdict, "This run does not show it.")
-    )
-    return Claim(title, question, verdict, badge, answer, why, parts, counts)
+    if claim.verdict == "kill":
+        return replace(claim, why=why, badge="killed", answer="No, not in this run.")
+    return replace(claim, why=why, badge=claim.verdict, answer="This run does not show it.")
 
 
 def _criterion(

@@ -1,6 +1,7 @@
 """The stored metrics and verdicts, to look up by name. Nothing here is computed anew."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from duckdb import DuckDBPyConnection
 
@@ -36,12 +37,7 @@ class Figures:
     reads_outcome: frozenset[str]
     lesson_sets: list[str]  # in the curriculum's order
     seeds: list[int]
-    on_logs: bool = False
-
-    @property
-    def unit(self) -> str:
-        """What answer-time figures count."""
-        return "turn" if self.on_logs else "probe"
+    unit: str = "probe"  # what answer-time figures count
 
     def of(self, metric: str, subject: str, condition: str | None = None) -> Estimate:
         return self.metrics.get((metric, subject, condition), Estimate(reason=f"{subject} was not run"))
@@ -71,27 +67,19 @@ class Figures:
         return modulator + "*" * (modulator in self.reads_outcome)
 
 
-def read_figures(connection: DuckDBPyConnection) -> Figures:
-    metrics, slices, verdicts, starred, lesson_sets, seeds, logged = (
-        connection.execute(query).fetchall()
-        for query in (
-            f"SELECT metric, subject, condition, {_ESTIMATE} FROM metrics",
-            f"SELECT metric, subject, condition, slice, slice_value, {_ESTIMATE} FROM metric_slices",
-            "SELECT metric, subject, verdict, reason FROM verdicts",
-            "SELECT DISTINCT modulator FROM modulator_signals WHERE reads_outcome",
-            "SELECT lesson_set FROM "
-            "(FROM replay_turns UNION ALL BY NAME FROM bench_turns WHERE bench = 'memory') "
-            "GROUP BY lesson_set ORDER BY min(position), lesson_set",
-            "SELECT DISTINCT seed FROM traces WHERE seed IS NOT NULL ORDER BY seed",
-            "SELECT 1 FROM sampled_turns WHERE kind = 'log' LIMIT 1",
-        )
-    )
+def read_figures(connection: DuckDBPyConnection, unit: str = "probe") -> Figures:
+    def rows(query: str) -> list[Any]:
+        return connection.execute(f"SELECT {query}").fetchall()
+
+    metrics = rows(f"metric, subject, condition, {_ESTIMATE} FROM metrics")
+    slices = rows(f"metric, subject, condition, slice, slice_value, {_ESTIMATE} FROM metric_slices")
+    played = "(FROM replay_turns UNION ALL BY NAME FROM bench_turns WHERE bench = 'memory')"
     return Figures(
-        metrics={row[:3]: Estimate(*row[3:]) for row in metrics},
-        slices={row[:5]: Estimate(*row[5:]) for row in slices},
-        verdicts={row[:2]: Verdict(*row[2:]) for row in verdicts},
-        reads_outcome=frozenset(name for (name,) in starred),
-        lesson_sets=[name for (name,) in lesson_sets],
-        seeds=[seed for (seed,) in seeds],
-        on_logs=bool(logged),
+        {row[:3]: Estimate(*row[3:]) for row in metrics},
+        {row[:5]: Estimate(*row[5:]) for row in slices},
+        {row[:2]: Verdict(*row[2:]) for row in rows("metric, subject, verdict, reason FROM verdicts")},
+        frozenset(name for (name,) in rows("DISTINCT modulator FROM modulator_signals WHERE reads_outcome")),
+        [name for (name,) in rows(f"lesson_set FROM {played} GROUP BY 1 ORDER BY min(position), 1")],
+        [seed for (seed,) in rows("DISTINCT seed FROM traces WHERE seed IS NOT NULL ORDER BY seed")],
+        unit,
     )

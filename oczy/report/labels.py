@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import product
 from math import hypot
 
-from oczy.report.text import printable
+from oczy.core.display import sanitised
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, in pixels
 Pixel = tuple[float, float]
@@ -28,7 +28,7 @@ def _char_width(char: str) -> float:
 
 def wrapped(text: str, room: float, most: int = 3) -> list[str]:
     """At most `most` lines. A cut is made in the middle, since similar names tend to differ at an end."""
-    rest, lines = " ".join(printable(text).split()), list[str]()
+    rest, lines = " ".join(sanitised(text).split()), list[str]()
     while width(rest) > room and len(lines) < most - 1:
         fits = _fitting(rest, room)
         end = space if (space := rest.rfind(" ", 0, fits + 1)) > 0 else fits

@@ -3,77 +3,32 @@
 import base64
 import hashlib
 import re
-from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from oczy.display import counted
-from oczy.report import claims, panels, wording
+from oczy.core.display import counted, sanitised, shortened
+from oczy.core.settings import Settings
+from oczy.report import wording
 from oczy.report.charts import to_svg
-from oczy.report.figures import read_figures
-from oczy.report.text import printable, shortened
-from oczy.report.turns import list_turns
-from oczy.results.measure import measured
-from oczy.settings import Settings
 
 FORMAT = 1
 TEMPLATES = Path(__file__).parent / "templates"
 
 
-def render(artifacts: Mapping[str, Path], settings: Settings) -> str:
-    with measured(artifacts, settings, only=["sampled_turns"]) as connection:
-        figures = read_figures(connection)
-        prediction = panels.prediction_panels(connection, figures)
-        behaviour = panels.behaviour_panels(connection, figures)
-        turn_lists = list_turns(connection, figures, settings.split)
-    return fill(
-        "report.html.jinja",
-        settings,
-        figures=figures,
-        claims=[claims.predictive_claim(figures), claims.behavioural_claim(figures)],
-        leak=claims.leak_check(figures),
-        prediction=prediction,
-        behaviour=behaviour,
-        accuracies=[] if figures.on_logs else panels.accuracy_panels(figures),
-        aucs=[] if figures.on_logs else panels.auc_panels(figures),
-        turn_lists=turn_lists,
-    )
-
-
-def fill(template: str, settings: Settings, **content: object) -> str:
+def write_page(folder: Path, template: str, settings: Settings, **content: object) -> None:
+    """One file that needs no other."""
+    pages = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, undefined=StrictUndefined)
+    pages.trim_blocks = pages.lstrip_blocks = pages.keep_trailing_newline = True
+    pages.filters |= {"prose": _prose, "svg": lambda chart: Markup(to_svg(chart)), "counted": counted}
+    pages.filters["shortened"] = partial(shortened, mark="…")
     style = (TEMPLATES / "report.css").read_text(encoding="utf-8")
-    page = _environment().get_template(template)
-    return printable(
-        page.render(
-            format=FORMAT,
-            style=Markup(style),
-            style_digest=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
-            split=settings.split,
-            resamples=settings.metrics.resamples,
-            wording=wording,
-            **content,
-        )
-    )
-
-
-def _environment() -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader(TEMPLATES),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters |= {
-        "prose": _prose,
-        "svg": lambda chart: Markup(to_svg(chart)),
-        "counted": counted,
-        "shortened": shortened,
-    }
-    return environment
+    style_digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    content |= {"format": FORMAT, "style": Markup(style), "style_digest": style_digest, "wording": wording}
+    content |= {"split": settings.split, "resamples": settings.metrics.resamples}
+    (folder / "report.html").write_bytes(sanitised(pages.get_template(template).render(content)).encode())
 
 
 def _prose(sentence: str) -> Markup:

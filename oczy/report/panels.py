@@ -1,16 +1,16 @@
 """What the page plots: each chart with its caption and its figures, or the reason why it is missing."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from altair import LayerChart
 from duckdb import DuckDBPyConnection
 
-from oczy.display import counted
+from oczy.core.display import counted, shortened
 from oczy.report import charts, curves
-from oczy.report.charts import Arm, Row
+from oczy.report.charts import ArmPoint, Row
 from oczy.report.figures import Estimate, Figures
-from oczy.report.text import shortened
 from oczy.report.wording import figure, number, size
 
 MOST_SLICES = 24
@@ -20,6 +20,9 @@ _ARMS = ("world_model", "oracle", "text", "lexical", "always")  # in order of in
 _SLICES = {"lesson_set": "lesson set", "category": "category", "variant": "recalled note"}
 _VARIANTS = {"note": "with a note", "no_note": "without a note"}
 _STAR = " A star marks an arm that reads the outcome and is not deployable."
+_Measure = tuple[str, str | None, str, str, float | None]  # metric, condition, name, axis, rule
+_ACCURACY: _Measure = ("accuracy", "stripped", "Accuracy", "Probes passed", None)
+_AUC: _Measure = ("accept_pred_auc", None, "AUC", "Answer-time AUC", 0.5)
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Panel:
     rows: Sequence[Row] = ()
 
 
-def prediction_panels(connection: DuckDBPyConnection, figures: Figures) -> list[Panel]:
+def prediction_panels(connection: DuckDBPyConnection, figures: Figures, baselines: str) -> list[Panel]:
     critics = sorted(figures.ranked("accept_pred_auc"), key=lambda name: name != "hidden")
     aucs = {name: figures.of("accept_pred_auc", name) for name in critics}
     roc = _roc(
@@ -42,7 +45,7 @@ def prediction_panels(connection: DuckDBPyConnection, figures: Figures) -> list[
         "ROC at answer time",
         "The nearer a curve comes to the top left, the better that critic picks out the answers that will be "
         "corrected. The diagonal is chance, and the legend gives each area (AUC).",
-        {name: curves.answer_roc(connection, name) for name in critics if aucs[name].value is not None},
+        partial(curves.answer_roc, connection),
         aucs,
         figures.unit,
     )
@@ -63,8 +66,7 @@ def prediction_panels(connection: DuckDBPyConnection, figures: Figures) -> list[
     leads = interval_panel(
         "leads",
         "Lead of `hidden` over each baseline",
-        "The claim needs the whole interval to the right of the dashed line for `text`"
-        + ("." if figures.on_logs else ", `logprob` and `context`."),
+        f"The claim needs the whole interval to the right of the dashed line for {baselines}.",
         [Row(name, [figures.of("critic_auc_delta", name)]) for name in critics if name != "hidden"],
         {"hidden": "lead in AUC"},
         "AUC of hidden minus the baseline's",
@@ -75,7 +77,7 @@ def prediction_panels(connection: DuckDBPyConnection, figures: Figures) -> list[
     return [roc, calibration, leads]
 
 
-def behaviour_panels(connection: DuckDBPyConnection, figures: Figures) -> list[Panel]:
+def uptake_panels(figures: Figures) -> list[Panel]:
     arms = figures.ranked("uptake", "stripped")
     probes = size(figures.of("uptake", "oracle", "stripped"), "probe")
     conditions = {"stripped": "stripped", "marked": "marked"}
@@ -89,31 +91,26 @@ def behaviour_panels(connection: DuckDBPyConnection, figures: Figures) -> list[P
         "Transfer probes passed",
         probes,
     )
-    # Signals that read the outcome, or are constant, say nothing about reading a reply.
-    readers = sorted(
-        (arm for arm in figures.ranked("reply_auc", "stripped") if arm not in figures.reads_outcome),
-        key=lambda name: name != "world_model",
-    )
-    aucs = {
-        arm: figures.of("reply_auc", arm, "stripped") for arm in readers if arm not in ("never", "always")
-    }
-    roc = _roc(
+    return [uptake, _tradeoff(figures, arms, probes)]
+
+
+def reply_roc_panel(connection: DuckDBPyConnection, figures: Figures, turns: str) -> Panel:
+    """Signals that read the outcome, or are constant, say nothing about reading a reply."""
+    left_out = figures.reads_outcome | {"never", "always"}
+    readers = sorted(figures.ranked("reply_auc", "stripped"), key=lambda name: name != "world_model")
+    aucs = {arm: figures.of("reply_auc", arm, "stripped") for arm in readers if arm not in left_out}
+    return _roc(
         "reply-roc",
         "ROC on stripped replies",
         "How well each deployable signal tells corrections from other replies once the keywords are gone. "
-        f"All score the same turns, those {'with a label' if figures.on_logs else 'of the `oracle` arm'}.",
-        {arm: curves.reply_roc(connection, arm) for arm, auc in aucs.items() if auc.value is not None},
+        f"All score the same turns, those {turns}.",
+        partial(curves.reply_roc, connection),
         aucs,
         "turn",
     )
-    return (
-        [roc, _false_plasticity(figures)]
-        if figures.on_logs
-        else [uptake, _tradeoff(figures, arms, probes), roc]
-    )
 
 
-def _false_plasticity(figures: Figures) -> Panel:
+def false_plasticity_panel(figures: Figures) -> Panel:
     metric = "false_plasticity_rate"
     return interval_panel(
         "false-plasticity",
@@ -134,10 +131,7 @@ def accuracy_panels(figures: Figures) -> list[Panel]:
     arms = list(dict.fromkeys([*(arm for arm in _ARMS if arm in replayed), *replayed]))[:_MOST_SERIES]
     series = {arm: figures.label(arm) for arm in arms}
     caption = "The share of probes passed on stripped replies; further right is better." + _STAR
-    return [
-        _sliced(figures, "accuracy", "stripped", by, series, "Accuracy", "Probes passed", caption, None)
-        for by in ("lesson_set", "category")
-    ]
+    return [_sliced(figures, _ACCURACY, by, series, caption) for by in ("lesson_set", "category")]
 
 
 def auc_panels(figures: Figures) -> list[Panel]:
@@ -149,20 +143,18 @@ def auc_panels(figures: Figures) -> list[Panel]:
         "variant": "A hidden state shows whether a note was recalled, which alone may predict a correction. "
         "A lead within one row cannot come from that.",
     }
-    return [
-        _sliced(figures, "accept_pred_auc", None, by, series, "AUC", "Answer-time AUC", caption, 0.5)
-        for by, caption in captions.items()
-    ]
+    return [_sliced(figures, _AUC, by, series, caption) for by, caption in captions.items()]
 
 
 def _roc(
     key: str,
     title: str,
     caption: str,
-    points: Mapping[str, list[curves.Point]],
+    curve: Callable[[str], list[curves.Point]],
     aucs: Mapping[str, Estimate],
     noun: str,
 ) -> Panel:
+    points = {name: curve(name) for name, auc in aucs.items() if auc.value is not None}
     labels = {name: f"{name} {number(auc.value)}" for name, auc in aucs.items() if auc.value is not None}
     return Panel(
         key,
@@ -178,7 +170,7 @@ def _roc(
 
 def _tradeoff(figures: Figures, names: Sequence[str], probes: str) -> Panel:
     arms = [
-        Arm(
+        ArmPoint(
             figures.label(name),
             name not in figures.reads_outcome,
             figures.of("false_plasticity_rate", name, "marked"),
@@ -201,17 +193,8 @@ def _tradeoff(figures: Figures, names: Sequence[str], probes: str) -> Panel:
     )
 
 
-def _sliced(
-    figures: Figures,
-    metric: str,
-    condition: str | None,
-    by: str,
-    series: Mapping[str, str],
-    name: str,
-    axis: str,
-    caption: str,
-    rule: float | None,
-) -> Panel:
+def _sliced(figures: Figures, measure: _Measure, by: str, series: Mapping[str, str], caption: str) -> Panel:
+    metric, condition, name, axis, rule = measure
     values, rows, total = figures.slice_values(metric, by), [], 0
     for value in values[:MOST_SLICES]:
         estimates = [figures.within(metric, subject, condition, by, value) for subject in series]
@@ -243,7 +226,7 @@ def interval_panel(
 ) -> Panel:
     cells: list[tuple[str, Estimate]] = []
     for row in rows:
-        name = shortened(row.name, 60)
+        name = shortened(row.name, 60, "…")
         if len({(each.value is None, each.reason) for each in row.estimates}) == 1:
             cells.append((name, row.estimates[0]))
         else:

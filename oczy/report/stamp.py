@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from html import escape
 
-from oczy.errors import OczyError
-from oczy.report.text import printable
+from oczy.core.display import sanitised
+from oczy.core.errors import OczyError
 
 _OPEN, _CLOSE = "<!--oczy:stamp-->", "<!--/oczy:stamp-->"
 _PLACES = re.compile(f"<title>[^<]*</title>(?P<between>.*?){_OPEN}.*?{_CLOSE}", re.DOTALL)
@@ -34,4 +34,4 @@ def stamp(page: str, *, name: str, facts: Mapping[str, str], invalidated: str | 
 
 
 def _text(text: str) -> str:
-    return escape(printable(text))
+    return escape(sanitised(text))

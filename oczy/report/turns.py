@@ -97,50 +97,44 @@ LISTINGS = (
     ),
 )
 _FAIRLY_LABELLED = "label_source != 'sheet_uncertain'"
-_LOGGED = "scores join (select * exclude (group_id) from traces) using (turn_id)"
-_LOGGED_COLUMNS = ("request", "answer", "reply", "p_correction")
+_FLAGGED = Listing(
+    key="false-alarms",
+    title="False alarms of the reply reader",
+    about="The turn is labelled as accepted, but the reader gave it 0.5 or more. Highest first.",
+    metric=("score_auc", "reader", "all"),
+    among=f"outcome = 'accepted' and reply is not null and {_FAIRLY_LABELLED}",
+    noun="accepted turn",
+    wrong="p_correction >= 0.5",
+    order="p_correction desc",
+    source="scores join (select * exclude (group_id) from traces) using (turn_id)",
+    columns=("request", "answer", "reply", "p_correction"),
+)
 LOG_LISTINGS = (
-    Listing(
+    replace(
+        _FLAGGED,
         key="missed",
         title="Corrections that the reply reader missed",
         about="The turn is labelled as corrected, but the reader gave it less than 0.5. Lowest first.",
         metric=("score_recall", "reader", "all"),
-        columns=_LOGGED_COLUMNS,
-        source=_LOGGED,
         among=f"outcome = 'corrected' and reply is not null and {_FAIRLY_LABELLED}",
         noun="correction",
         wrong="p_correction < 0.5",
         order="p_correction",
     ),
-    Listing(
-        key="false-alarms",
-        title="False alarms of the reply reader",
-        about="The turn is labelled as accepted, but the reader gave it 0.5 or more. Highest first.",
-        metric=("score_auc", "reader", "all"),
-        columns=_LOGGED_COLUMNS,
-        source=_LOGGED,
-        among=f"outcome = 'accepted' and reply is not null and {_FAIRLY_LABELLED}",
-        noun="accepted turn",
-        wrong="p_correction >= 0.5",
-        order="p_correction desc",
-    ),
+    _FLAGGED,
     replace(
         LISTINGS[2],
         columns=("request", "answer", "outcome", "p_corrected"),
         among=f"critic = 'hidden' and {_FAIRLY_LABELLED}",
         noun="labelled turn",
     ),
-    Listing(
+    replace(
+        _FLAGGED,
         key="found",
         title="Likely corrections without a label",
         about="The reader gave these replies 0.5 or more. They come from every split. Highest first.",
-        metric=("score_auc", "reader", "all"),
-        columns=_LOGGED_COLUMNS,
-        source=_LOGGED,
         among="outcome is null and reply is not null",
         noun="unlabelled turn",
-        wrong="p_correction >= 0.5",
-        order="p_correction desc",
         counted=False,
     ),
 )
@@ -156,14 +150,7 @@ class TurnList:
     reason: str | None  # why there is nothing to list
 
 
-def list_turns(connection: DuckDBPyConnection, figures: Figures, split: str) -> list[TurnList]:
-    return [
-        _listed(connection, figures, listing, split)
-        for listing in (LOG_LISTINGS if figures.on_logs else LISTINGS)
-    ]
-
-
-def _listed(connection: DuckDBPyConnection, figures: Figures, listing: Listing, split: str) -> TurnList:
+def list_turns(connection: DuckDBPyConnection, figures: Figures, listing: Listing, split: str) -> TurnList:
     command = f'oczy sql --run RUN "{listing.query(_SPELLED_OUT[split] if listing.counted else [])}"'
     in_split = _IN_SPLIT if listing.counted else "true"
     estimate = figures.of(*listing.metric)

@@ -1,6 +1,6 @@
 """How the page writes figures and names. Backticks mark a name, here and in every sentence."""
 
-from oczy.display import counted
+from oczy.core.display import counted
 from oczy.report.figures import Estimate
 
 VERDICTS = {"success": "success", "inconclusive": "inconclusive", "kill": "killed"}

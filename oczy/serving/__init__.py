@@ -1,1 +1,1 @@
-"""Internal. `oczy serve`: a run's critic and an agent for each user, behind OpenAI's chat API."""
+"""`oczy serve`: OpenAI's chat API over HTTP, in front of the assistant."""

@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from oczy.errors import OczyError, cause
+from oczy.core.errors import OczyError, cause
 from oczy.serving.access import check_access, read_body
 from oczy.serving.bodies import DEFAULT_USER, MODELS, Feedback, parse, parse_chat, require_model
 from oczy.serving.completions import complete
@@ -28,15 +28,8 @@ def create_app(service: Service, api_key: str | None) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False, dependencies=[Depends(allowed)])
     app.include_router(_openai_routes(service), prefix="/v1")
     app.include_router(_own_routes(service), prefix="/v1")
-    for kind in (
-        ApiError,
-        HTTPException,
-        RequestValidationError,
-        ClientDisconnect,
-        OczyError,
-        OSError,
-        Exception,
-    ):
+    refused = (ApiError, HTTPException, RequestValidationError, ClientDisconnect, OczyError, OSError)
+    for kind in (*refused, Exception):
         app.add_exception_handler(kind, _refuse)
     return app
 
@@ -55,9 +48,8 @@ def _openai_routes(service: Service) -> APIRouter:
 
     @routes.post("/chat/completions")
     async def completions(request: Request) -> Response:
-        return await complete(
-            service, parse_chat(await read_body(request, service.settings.body_bytes)), request
-        )
+        chat = parse_chat(await read_body(request, service.settings.body_bytes))
+        return await complete(service, chat, request)
 
     return routes
 

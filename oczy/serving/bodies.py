@@ -7,10 +7,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from oczy.agent.evidence import Exchange
-from oczy.errors import cause, place
-from oczy.logs.dataset import Outcome
-from oczy.logs.records import valid
+from oczy.core.errors import cause, place
+from oczy.core.turns import Exchange, Outcome
+from oczy.ingest.records import valid
 from oczy.model.calls import Message
 from oczy.serving.errors import ApiError
 

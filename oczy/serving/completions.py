@@ -9,9 +9,9 @@ from typing import Any
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 
+from oczy.ingest.journal import new_id
 from oczy.serving.bodies import Chat
 from oczy.serving.errors import as_api_error
-from oczy.serving.journal import new_id
 from oczy.serving.service import Answer, Client, Service
 
 _running: set[asyncio.Task[Answer]] = set()  # the event loop keeps only weak references to its tasks

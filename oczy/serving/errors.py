@@ -3,8 +3,8 @@
 import traceback
 from typing import Any
 
-from oczy.errors import OczyError, PassingError
-from oczy.progress import notice
+from oczy.core.errors import OczyError, TransientError
+from oczy.core.progress import notice
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
@@ -28,5 +28,5 @@ def as_api_error(error: Exception) -> ApiError:
         return error
     known = isinstance(error, OczyError | OSError)
     notice(f"A request failed: {error if known else ''.join(traceback.format_exception(error))}")
-    status = 503 if isinstance(error, PassingError) else 500
+    status = 503 if isinstance(error, TransientError) else 500
     return ApiError(status, "the server could not finish this request; its console says why")

@@ -3,7 +3,7 @@
 import socket
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,26 +11,22 @@ from pathlib import Path
 import uvicorn
 
 from oczy.agent.assembly import Agents
-from oczy.configure import Request, configure
-from oczy.cores import usable_cores
+from oczy.agent.memories import Memories
+from oczy.core.errors import OczyError
+from oczy.core.progress import notice
+from oczy.core.settings import CortexSettings, Settings
+from oczy.critic.learner import Learner
+from oczy.critic.reading import tokens_needed
 from oczy.critic.saved import load_critic
-from oczy.errors import OczyError
-from oczy.logs.dataset import dataset_folder
-from oczy.logs.reading import tokens_needed
-from oczy.model.llama import Llama
-from oczy.model.streaming import Streams
-from oczy.model.template import ChatTemplate
-from oczy.progress import notice
+from oczy.datasets.dataset import dataset_folder
+from oczy.ingest.journal import Journal
+from oczy.pipeline.configure import Request, configure
+from oczy.pipeline.sources import Sources
 from oczy.serving.access import is_loopback
 from oczy.serving.app import create_app
-from oczy.serving.journal import Journal
-from oczy.serving.learner import Learner
-from oczy.serving.memories import Memories
 from oczy.serving.service import Service
-from oczy.settings import CortexSettings, Settings
-from oczy.sources import Sources
-from oczy.store.digests import digest, file_digest
-from oczy.store.runs import find_lender, list_runs
+from oczy.store.digests import digest
+from oczy.store.runs import find_critic_run, list_runs
 
 _GRACE_SECONDS = 10
 
@@ -57,7 +53,7 @@ def opened(home: Path, request: Request) -> Iterator[Service]:
     assert request.critic_run is not None and request.logs is not None
     dataset_folder(home, request.logs)  # which checks the name
     runs = list_runs(home)
-    run = find_lender(home, request.critic_run, runs)
+    run = find_critic_run(home, request.critic_run, runs)
     if run.invalidations:
         notice(f"Run {run.name} was withdrawn: {run.invalidated_why}")
     settings = configure(replace(request, from_run=run.id), home, runs)
@@ -66,10 +62,9 @@ def opened(home: Path, request: Request) -> Iterator[Service]:
         settings = settings.model_copy(update={"cortex": CortexSettings()})
     with ThreadPoolExecutor(1, "model") as worker:
         stack = ExitStack()  # SQLite's connections close only in the thread that opened them
+        sources = Sources(settings, home, runs)
         try:
-            yield worker.submit(
-                _assemble, home, Sources(settings, home, runs), settings, worker, stack
-            ).result()
+            yield worker.submit(_assemble, home, sources, settings, worker, stack).result()
         finally:
             worker.submit(stack.close).result()
 
@@ -77,38 +72,22 @@ def opened(home: Path, request: Request) -> Iterator[Service]:
 def _assemble(
     home: Path, sources: Sources, settings: Settings, worker: Executor, stack: ExitStack
 ) -> Service:
-    """The model is opened twice, on one copy of its weights: to write answers, and to read for the critic."""
     name, own = settings.logs.dataset, settings.model
     assert name is not None
     if tokens_needed(settings.logs.model_copy(update={"history_tokens": 0})) > own.context:
         raise OczyError(f"logs.message_tokens: three messages do not fit model.context ({own.context})")
-    critic = load_critic(sources.lent_critic.open(home).folder)
+    critic = load_critic(sources.critic_record.open(home).folder)
     if critic.reader_unfit_reason:
         notice(
             f"This run's reply reader is not trained ({critic.reader_unfit_reason}): nothing will be learned"
         )
-    model = stack.enter_context(sources.model(None))
-    llama = stack.enter_context(
-        closing(
-            Llama(
-                sources.model_file,
-                context=settings.serve.context,
-                sequences=settings.serve.slots,
-                threads=own.threads or usable_cores(),
-                gpu_layers=own.n_gpu_layers,
-            )
-        )
-    )
-    basis = digest([file_digest(sources.model_file), settings.agent.key_layers, settings.index.model_dump()])
+    model = stack.enter_context(sources.backends.open(None))
+    weights = sources.backends.reader.fingerprint["sha256"]
+    basis = digest([weights, settings.agent.key_layers, settings.index.model_dump()])
     memories = Memories(home, name, partial(Agents(model).new, settings), basis)
-    return Service(
-        worker,
-        Learner(critic, model, memories, settings),
-        Journal(home, name),
-        Streams(llama, settings.serve.context),
-        ChatTemplate(llama, own.chat_template),
-        settings.serve.model_copy(update={"context": min(settings.serve.context, llama.trained_context)}),
-    )
+    learner = Learner(critic, model.reader, memories, settings)
+    streamer = model.writer.streamer(settings.serve, worker)
+    return Service(worker, learner, Journal(home, name), streamer, settings.serve)
 
 
 def _listening(host: str, port: int) -> socket.socket:

@@ -1,1 +1,1 @@
-"""Internal. One module per stage, each with a `build` function. `oczy.graph` chains them."""
+"""One module for each stage, with a `build` function. `oczy.pipeline.graph` declares them."""

@@ -1,15 +1,11 @@
 """Stores the metrics and verdicts that sql/ defines."""
 
-from pathlib import Path
-
-from oczy.results.measure import measured
-from oczy.settings import Settings
-from oczy.stages.inputs import Inputs
-from oczy.store.parquet import write_table
-from oczy.store.schemas import METRIC_SLICES, METRICS, VERDICTS
+from oczy.core.settings import Settings
+from oczy.metrics.measure import measured
+from oczy.stages.io import Inputs, Output
 
 
-def build(settings: Settings, inputs: Inputs, out: Path) -> None:
-    with measured(inputs.artifacts, settings) as connection:
-        for table in (METRICS, METRIC_SLICES, VERDICTS):
-            write_table(out, table, connection.table(table.name).to_arrow_table().to_pylist())
+def build(settings: Settings, inputs: Inputs, out: Output) -> None:
+    with measured(inputs.tables, settings) as connection:
+        for table in out.tables:
+            out.write(table.name, connection.table(table.name).to_arrow_table().to_pylist())

@@ -1,1 +1,1 @@
-"""Internal. What oczy keeps on disk: artifacts, their keys, and run records."""
+"""What a home keeps on disk: artifacts and their keys, run records, locks, and the tables' schemas."""

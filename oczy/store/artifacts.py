@@ -9,11 +9,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from oczy import __version__
+from oczy.core import __version__
 from oczy.store.digests import digest, file_digest
 from oczy.store.files import DamagedError, naming_a_full_disk, read_document, sync, write_document
-from oczy.store.locks import holding
-from oczy.store.sharing import shards_of
+from oczy.store.locks import locked
+from oczy.store.shard_lists import shards_of
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -81,7 +81,7 @@ class Store:
         return open_artifact(outputs[-1])
 
     def locked(self, stage: str, key: str) -> AbstractContextManager[None]:
-        return holding(
+        return locked(
             self._home, f"{stage}-{key}", waiting=f"Waiting for another run that is building {stage}"
         )
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from oczy.errors import PassingError
+from oczy.core.errors import TransientError
 from oczy.store.files import DamagedError, read_document, write_document
 
 _FORMAT = 1
@@ -42,7 +42,7 @@ def file_digest(path: Path, *, reread: bool = False) -> str:
     settled = time.time_ns() - status.st_ctime_ns > _CLOCK_TICK_NS
     sha256 = _read_digest(path)
     if settled:
-        with suppress(PassingError, OSError):  # with nowhere to remember it, the file is read each time
+        with suppress(TransientError, OSError):  # with nowhere to remember it, the file is read each time
             write_document(memo, _FORMAT, {"stamp": stamp, "sha256": sha256})
     return sha256
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from oczy.errors import OczyError, PassingError
+from oczy.core.errors import OczyError, TransientError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -21,7 +21,7 @@ def naming_a_full_disk(path: Path) -> Iterator[None]:
     except OSError as error:
         if error.errno not in _NO_ROOM:
             raise
-        raise PassingError(
+        raise TransientError(
             f"{path}: cannot write: {os.strerror(error.errno)}. What was finished is kept; "
             "make room (`oczy gc` may help) and run the command again"
         ) from error
@@ -57,9 +57,10 @@ class DamagedError(OczyError):
     """A stored file is missing or is not what was written."""
 
 
-def read_document(path: Path, version: int) -> dict[str, Any]:
+def read_document(path: Path, version: int, data: bytes | None = None) -> dict[str, Any]:
+    """`data` is the document, if that is only a part of the file."""
     try:
-        content: dict[str, Any] = json.loads(path.read_bytes())
+        content: dict[str, Any] = json.loads(data or path.read_bytes())
         found = int(content.pop("format"))
     except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise DamagedError(f"{path}: missing or damaged ({error})") from error

@@ -10,9 +10,9 @@ from typing import NamedTuple, NoReturn
 
 from oczy.store.artifacts import read_manifest, stored_folders
 from oczy.store.files import DamagedError
-from oczy.store.locks import holding_if_free, lock_file, records_lock
+from oczy.store.locks import lock_file, locked_if_free, records_lock
 from oczy.store.runs import Run, alive_lock, list_runs, record_file
-from oczy.store.sharing import LIST, shard_files, shards_of
+from oczy.store.shard_lists import LIST, shard_files, shards_of
 
 _SCRATCH = re.compile(r"(?P<lock>\w+-[0-9a-f]{24})(\..+)?")
 _HALF_WRITTEN = f".*.{'[0-9a-f]' * 8}.tmp*"
@@ -34,7 +34,7 @@ def collect(home: Path, *, keep_last: int | None, dry_run: bool) -> list[Garbage
 
         def unused(lock: str | None) -> bool:
             if lock is not None and lock not in free:
-                free[lock] = stack.enter_context(holding_if_free(home, lock))
+                free[lock] = stack.enter_context(locked_if_free(home, lock))
             return lock is None or free[lock]
 
         runs = list_runs(home, on_damage=_refuse)
@@ -53,7 +53,7 @@ def remove_leftovers(home: Path, shards: Path) -> None:
     """Call it under `records_lock`. Removes the calls, text and vectors that stopped runs left behind."""
     for path in (home / "tmp").glob("*"):
         if name := _SCRATCH.fullmatch(path.name):
-            with holding_if_free(home, name["lock"]) as free:
+            with locked_if_free(home, name["lock"]) as free:
                 if free:
                     _remove(path, home)
     for folder in (shards, home / "reports"):
@@ -115,9 +115,7 @@ def _unused_shards(home: Path, runs: Sequence[Run]) -> Iterator[Path]:
         if any(run.status == "running" for run in own) or (own and not own[-1].stages):
             continue
         try:
-            needed = {
-                shard for run in own for record in run.stages for shard in shards_of(home / record.artifact)
-            }
+            needed = {shard for run in own for it in run.stages for shard in shards_of(home / it.artifact)}
         except DamagedError:
             continue
         if all((home / record.artifact / LIST).exists() for run in own if (record := run.record("encode"))):

@@ -1,12 +1,12 @@
 """Locks on a home. The system frees them when their process dies, so none is ever stale."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from oczy.progress import notice
+from oczy.core.progress import notice
 
 
 def lock_file(home: Path, name: str) -> Path:
@@ -15,43 +15,34 @@ def lock_file(home: Path, name: str) -> Path:
 
 def records_lock(home: Path) -> AbstractContextManager[None]:
     """Held briefly, by whatever changes a run's record or acts on all records. Wait for no lock inside it."""
-    return holding(home, "records")
+    return locked(home, "records")
 
 
 @contextmanager
-def holding(home: Path, name: str, *, waiting: str | None = None) -> Iterator[None]:
-    lock = FileLock(lock_file(home, name))
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        if waiting:
+def locked(home: Path, name: str, *, waiting: str | None = None) -> Iterator[None]:
+    with locked_if_free(home, name) as free:
+        if waiting and not free:
             notice(waiting)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+        with nullcontext() if free else FileLock(lock_file(home, name)):
+            yield
 
 
 @contextmanager
-def holding_if_free(home: Path, name: str) -> Iterator[bool]:
-    lock = FileLock(lock_file(home, name))
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        yield False
-        return
-    try:
-        yield True
-    finally:
-        lock.release()
+def locked_if_free(home: Path, name: str) -> Iterator[bool]:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(lock_file(home, name), blocking=False))
+            free = True
+        except Timeout:
+            free = False
+        yield free
 
 
-def is_held(home: Path, name: str) -> bool:
+def is_locked(home: Path, name: str) -> bool:
     if not lock_file(home, name).exists():
         return False
     try:
-        with holding_if_free(home, name) as free:
+        with locked_if_free(home, name) as free:
             return not free
     except OSError:  # a reader without write access cannot tell
         return True

@@ -5,7 +5,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -22,22 +21,17 @@ _TYPES = {
 }
 
 
-Rows = Sequence[Mapping[str, Any]]
+def write_table(file: Path, table: Table, rows: Iterable[Mapping[str, Any]]) -> None:
+    """In batches, unless it has vectors: their width is known only from a row that has one."""
+    remaining, size = iter(rows), None if "FLOAT[]" in table.columns.values() else _BATCH_ROWS
+    batch = arrow_table(table, list(islice(remaining, size)))
+    with pq.ParquetWriter(file, batch.schema, compression="zstd") as writer:
+        while batch.num_rows:
+            writer.write_table(batch)
+            batch = arrow_table(table, list(islice(remaining, size)))
 
 
-def write_table(folder: Path, table: Table, rows: Rows) -> None:
-    pq.write_table(arrow_table(table, rows), folder / table.file, compression="zstd")
-
-
-def write_batches(folder: Path, table: Table, rows: Iterable[Mapping[str, Any]]) -> None:
-    """For a table without vectors that may be too long to hold as rows."""
-    remaining = iter(rows)
-    with pq.ParquetWriter(folder / table.file, arrow_table(table, []).schema, compression="zstd") as writer:
-        while batch := list(islice(remaining, _BATCH_ROWS)):
-            writer.write_table(arrow_table(table, batch))
-
-
-def arrow_table(table: Table, rows: Rows) -> pa.Table:
+def arrow_table(table: Table, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
     columns = {name: _column([row[name] for row in rows], kind) for name, kind in table.columns.items()}
     return pa.table(columns, metadata={"oczy.format": str(FORMAT)})
 
@@ -49,11 +43,5 @@ def count_rows(folder: Path) -> dict[str, int]:
 def _column(values: list[Any], kind: str) -> pa.Array:
     if kind != "FLOAT[]":
         return pa.array(values, _TYPES[kind])
-    missing = [value is None for value in values]
-    if all(missing):
-        return pa.array(values, pa.list_(pa.float32()))
-    blank = np.zeros_like(values[missing.index(False)])
-    vectors = np.stack([blank if value is None else value for value in values]).astype(np.float32)
-    return pa.FixedSizeListArray.from_arrays(
-        vectors.ravel(), vectors.shape[1], mask=pa.array(missing) if any(missing) else None
-    )
+    width = next((len(value) for value in values if value is not None), -1)
+    return pa.array(values, pa.list_(pa.float32(), width))

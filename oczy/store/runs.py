@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,11 +10,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError, field_validator
 
-from oczy.errors import OczyError, PassingError, suggest
-from oczy.progress import notice
+from oczy.core.errors import OczyError, TransientError, suggest
+from oczy.core.progress import notice
 from oczy.store.artifacts import Artifact, open_artifact
 from oczy.store.files import DamagedError, read_document, write_document
-from oczy.store.locks import holding, is_held, lock_file, records_lock
+from oczy.store.locks import is_locked, lock_file, locked, records_lock
 
 FORMAT = 2  # format 1 lacks the fields that have defaults, and reads as it is
 # What a run did if its record is older than the setting, where that is not the setting's default.
@@ -82,10 +82,6 @@ class Run(BaseModel):
         return name
 
     @property
-    def benches(self) -> list[str]:
-        return self.settings.get("bench", {}).get("names") or []
-
-    @property
     def invalidated_why(self) -> str | None:
         return "; ".join(each.why for each in self.invalidations) or None
 
@@ -98,6 +94,19 @@ class Run(BaseModel):
         unread = {"unread_turns": self.unread_turns} if self.unread_turns else {}
         return {"run": self.name, "stages": [record.report() for record in self.stages]} | unread
 
+    def describe(self) -> dict[str, Any]:
+        return {
+            "run_id": self.id,
+            "name": self.name,
+            "status": self.shown_status,
+            "model": self.settings["model"]["source"],
+            "created_at": self.created_at.isoformat(),
+            "scheduled": self.scheduled,
+            "error": self.error,
+            "invalidated_why": self.invalidated_why,
+            "stages": self.report()["stages"],
+        }
+
     def record(self, stage: str) -> StageRecord | None:
         return next((record for record in self.stages if record.stage == stage), None)
 
@@ -105,7 +114,7 @@ class Run(BaseModel):
         record = self.record(stage)
         return home / record.artifact if record else None
 
-    def whole_folders(self, home: Path, stages: Sequence[str]) -> dict[str, Path]:
+    def whole_folders(self, home: Path, stages: Container[str]) -> dict[str, Path]:
         """The artifacts of those of these stages that the run got through, each checked."""
         try:
             return {each.stage: each.open(home).folder for each in self.stages if each.stage in stages}
@@ -151,13 +160,13 @@ def recording(home: Path, run: Run) -> Iterator[None]:
             save_run(home, run)
 
     try:
-        with holding(home, alive_lock(run)):
+        with locked(home, alive_lock(run)):
             save()
             try:
                 yield
             except BaseException as error:
                 run.status, run.error = "failed", _describe(error)
-                with suppress(PassingError, OSError):  # on a full disk, the first error is the one to show
+                with suppress(TransientError, OSError):  # on a full disk, the first error is the one to show
                     save()
                 raise
             run.status = "completed"
@@ -182,7 +191,7 @@ def list_runs(home: Path, on_damage: Callable[[DamagedError], object] = _leave_o
     for path in (home / "runs").glob("[!.]*.json"):
         try:
             run = _read_run(path)
-            if run.status == "running" and not is_held(home, alive_lock(run)):
+            if run.status == "running" and not is_locked(home, alive_lock(run)):
                 run = _read_run(path)  # it may have ended just now
                 run.status = "killed" if run.status == "running" else run.status
             runs.append(run)
@@ -216,7 +225,7 @@ def labels(runs: Sequence[Run]) -> dict[str, str]:
     return {run.id: run.id for run in runs} | {run.id: name for name, run in name_holders(runs).items()}
 
 
-def find_lender(home: Path, name: str, runs: Sequence[Run] | None = None) -> Run:
+def find_critic_run(home: Path, name: str, runs: Sequence[Run] | None = None) -> Run:
     """As `find_run`, but runs that only score do not take the name from the one whose critic they use."""
     runs = list_runs(home) if runs is None else runs
     trained = [run for run in runs if run.record("critic") and name in (run.name, run.id)]

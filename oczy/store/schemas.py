@@ -1,151 +1,96 @@
-"""The stored tables: which stage writes each, and its columns with their DuckDB types."""
+"""The stored tables, with the DuckDB type of each column. A stage's declaration says which it writes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 
-class Table(NamedTuple):
-    name: str
-    stage: str
-    columns: dict[str, str]
-    on_logs: "OnLogs | None" = None  # if a run on logs stores it otherwise
-    more_stages: tuple[str, ...] = ()  # that write rows of it too
-
-    @property
-    def file(self) -> str:
-        return f"{self.name}.parquet"
-
-    @property
-    def stages(self) -> set[str]:
-        return {self.stage, *self.more_stages, *([self.on_logs.listing.stage] if self.on_logs else [])}
-
-    @property
-    def view_columns(self) -> dict[str, str]:
-        return self.columns | (self.on_logs.more_columns if self.on_logs else {})
-
-    def folders_in(self, artifacts: Mapping[str, Path]) -> list[Path]:
-        return [artifacts[stage] for stage in sorted(self.stages) if stage in artifacts]
+def parse_columns(text: str) -> dict[str, str]:
+    """From "a b VARCHAR, c BIGINT": each run of names has the type that follows it."""
+    return {name: run.split()[-1] for run in text.split(",") for name in run.split()[:-1]}
 
 
-class OnLogs(NamedTuple):
+class Table:
+    """`sharded` says how it is stored where its text and vectors lie in shards."""
+
+    def __init__(
+        self, name: str, columns: str, sharded: "Sharded | None" = None, has_view: bool = True
+    ) -> None:
+        self.name, self.file, self.sharded, self.has_view = name, f"{name}.parquet", sharded, has_view
+        self.columns = parse_columns(columns)
+        self.view_columns = self.columns | parse_columns(sharded.more_columns if sharded else "")
+        self.blank = dict.fromkeys(self.columns)
+
+
+class Sharded(NamedTuple):
     """The artifact holds a listing, whose `reading` and `shard` lead to the rest of each row."""
 
     listing: Table
     select: str  # the table's columns, from `listed` and `shard`
-    more_columns: dict[str, str]
+    more_columns: str = ""
 
 
-def _of(kind: str, names: str) -> dict[str, str]:
-    return dict.fromkeys(names.split(), kind)
+Views = Mapping[Table, Collection[str]]
+"""Each table that has a view, with the stages that write it."""
+Stored = Mapping[Table, Collection[Path]]
+"""Each of those tables, with the artifacts that hold one run's rows of it."""
 
 
-_TURN = (
-    _of("VARCHAR", "turn_id")
-    | _of("BIGINT", "seed position")
-    | _of("VARCHAR", "lesson_set episode_id group_id kind category request note note_source prompt answer")
-    | _of("VARCHAR", "reply reply_style reply_family expected outcome label_source")
-    | _of("BOOLEAN", "has_history note_cut answer_cut note_passes named_rival")
-    | _of("DOUBLE", "note_match signal plasticity")
-)
-STRIP_FLAGS = _of("BOOLEAN", "label_lost meaning_turned still_fires")
-_ARM = _of("VARCHAR", "modulator condition unfit_reason") | _of("BOOLEAN", "reads_outcome")
-_ESTIMATE = _of("DOUBLE", "value ci_low ci_high") | _of("BIGINT", "n n_groups") | _of("VARCHAR", "reason")
+_TURN = """
+    turn_id VARCHAR, seed position BIGINT, lesson_set episode_id group_id kind category request note
+    note_source prompt answer reply reply_style reply_family expected outcome label_source VARCHAR,
+    has_history note_cut answer_cut note_passes named_rival BOOLEAN, note_match signal plasticity DOUBLE"""
+_FLAGS = "label_lost meaning_turned still_fires BOOLEAN"
+_ARM = "modulator condition unfit_reason VARCHAR, reads_outcome BOOLEAN"
+_ESTIMATE = "value ci_low ci_high DOUBLE, n n_groups BIGINT, reason VARCHAR"
+STRIP_FLAGS = list(parse_columns(_FLAGS))
 
-SHARD = Table(
+SHARD = Table(  # stripped_*: NULL if stripping changes nothing
     "shard",
-    "encode",
-    _of("VARCHAR", "reading group_id request answer reply stripped_reply")
-    | {"history_turns": "BIGINT", "text_cut": "BOOLEAN"}
-    | _of("FLOAT[]", "hidden reply_hidden stripped_hidden"),  # stripped_*: NULL if stripping changes nothing
+    "reading group_id request answer reply stripped_reply VARCHAR, history_turns BIGINT, text_cut BOOLEAN, "
+    "hidden reply_hidden stripped_hidden FLOAT[]",
 )
 LOG_TURNS = Table(
-    "log_turns",
-    "encode",
-    _of("VARCHAR", "turn_id group_id")
-    | {"position": "BIGINT"}
-    | _of("VARCHAR", "outcome label_source extra reading shard"),
+    "log_turns", "turn_id group_id VARCHAR, position BIGINT, outcome label_source extra reading shard VARCHAR"
 )
-LOG_REPLIES = Table(
-    "log_replies", "strip", _of("VARCHAR", "turn_id") | STRIP_FLAGS | _of("VARCHAR", "reading shard")
-)
-
+LOG_REPLIES = Table("log_replies", f"turn_id VARCHAR, {_FLAGS}, reading shard VARCHAR")
 TRACES = Table(
     "traces",
-    "rollout",
-    _TURN | {"logprobs": "DOUBLE[]"} | _of("FLOAT[]", "hidden reply_hidden"),
-    OnLogs(
+    f"{_TURN}, logprobs DOUBLE[], hidden reply_hidden FLOAT[]",
+    Sharded(
         LOG_TURNS,
         "turn_id, position, listed.group_id, 'log' AS kind, request, answer, reply, outcome, label_source, "
         "history_turns > 0 AS has_history, hidden, reply_hidden, text_cut, extra::JSON AS extra",
-        {"text_cut": "BOOLEAN", "extra": "JSON"},
+        "text_cut BOOLEAN, extra JSON",
     ),
 )
 STRIPPED_REPLIES = Table(
     "stripped_replies",
-    "strip",
-    _of("VARCHAR", "turn_id reply") | STRIP_FLAGS | _of("FLOAT[]", "reply_hidden"),
-    OnLogs(
+    f"turn_id reply VARCHAR, {_FLAGS}, reply_hidden FLOAT[]",
+    Sharded(
         LOG_REPLIES,
         f"turn_id, coalesce(stripped_reply, reply) AS reply, {', '.join(STRIP_FLAGS)}, "
         "coalesce(stripped_hidden, reply_hidden) AS reply_hidden",
-        {},
     ),
 )
 EXCHANGES = Table(
-    "exchanges",
-    "strip",
-    _of("VARCHAR", "group_id reply") | {"corrected": "BOOLEAN", "reply_hidden": "FLOAT[]"},
+    "exchanges", "group_id reply VARCHAR, corrected BOOLEAN, reply_hidden FLOAT[]", has_view=False
 )
 SCORES = Table(
     "scores",
-    "score",
-    _of("VARCHAR", "turn_id group_id")
-    | _of("DOUBLE", "p_corrected p_correction")
-    | {"has_marker": "BOOLEAN"}
-    | _of("VARCHAR", "unfit_reason reader_unfit_reason"),
+    "turn_id group_id VARCHAR, p_corrected p_correction DOUBLE, has_marker BOOLEAN, "
+    "unfit_reason reader_unfit_reason VARCHAR",
 )
 PREDICTIONS = Table(
     "predictions",
-    "critic",
-    _of("VARCHAR", "turn_id critic")
-    | _of("BIGINT", "fold")
-    | _of("DOUBLE", "p_corrected uncertainty value discounted_return p_scope")
-    | _of("VARCHAR", "unfit_reason"),
+    "turn_id critic VARCHAR, fold BIGINT, p_corrected uncertainty value discounted_return p_scope DOUBLE, "
+    "unfit_reason VARCHAR",
 )
-REPLAY_TURNS = Table("replay_turns", "replay", _ARM | _TURN | STRIP_FLAGS)
-MODULATOR_SIGNALS = Table(
-    "modulator_signals", "replay", _ARM | _of("VARCHAR", "turn_id") | _of("DOUBLE", "signal plasticity")
-)
-BENCH_TURNS = Table(
-    "bench_turns",
-    "memory",
-    _of("VARCHAR", "bench subject modulator phase unfit_reason")
-    | _TURN
-    | {"filler_tokens": "BIGINT", "marked": "BOOLEAN"},
-    more_stages=("cortex", "needle", "qa"),
-)
-MEMORY_SIZES = Table(
-    "memory_sizes",
-    "memory",
-    _of("VARCHAR", "subject modulator") | _of("BIGINT", "seed bytes traces summaries"),
-)
-METRICS = Table("metrics", "metrics", _of("VARCHAR", "metric subject condition") | _ESTIMATE)
-METRIC_SLICES = Table(
-    "metric_slices", "metrics", _of("VARCHAR", "metric subject condition slice slice_value") | _ESTIMATE
-)
-VERDICTS = Table("verdicts", "metrics", _of("VARCHAR", "metric subject verdict") | _ESTIMATE)
-
-TABLES = (
-    TRACES,
-    STRIPPED_REPLIES,
-    PREDICTIONS,
-    REPLAY_TURNS,
-    MODULATOR_SIGNALS,
-    METRICS,
-    METRIC_SLICES,
-    VERDICTS,
-    SCORES,
-    BENCH_TURNS,
-    MEMORY_SIZES,
-)
+REPLAY_TURNS = Table("replay_turns", f"{_ARM}, {_TURN}, {_FLAGS}")
+MODULATOR_SIGNALS = Table("modulator_signals", f"{_ARM}, turn_id VARCHAR, signal plasticity DOUBLE")
+_BENCH = "bench subject modulator phase unfit_reason VARCHAR"
+BENCH_TURNS = Table("bench_turns", f"{_BENCH}, {_TURN}, filler_tokens BIGINT, marked BOOLEAN")
+MEMORY_SIZES = Table("memory_sizes", "subject modulator VARCHAR, seed bytes traces summaries BIGINT")
+METRICS = Table("metrics", f"metric subject condition VARCHAR, {_ESTIMATE}")
+METRIC_SLICES = Table("metric_slices", f"metric subject condition slice slice_value VARCHAR, {_ESTIMATE}")
+VERDICTS = Table("verdicts", f"metric subject verdict VARCHAR, {_ESTIMATE}")

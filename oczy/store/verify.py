@@ -9,15 +9,10 @@ from oczy.store.files import DamagedError
 from oczy.store.runs import Run, list_runs
 
 
-class Damage(NamedTuple):
-    what: str
-    runs: list[Run]
-
-
 class Findings(NamedTuple):
     artifacts: int
     runs: int
-    damage: list[Damage]
+    damage: list[tuple[str, list[Run]]]  # what is wrong, and the runs that need it
 
 
 def verify(home: Path) -> Findings:
@@ -37,4 +32,4 @@ def verify(home: Path) -> Findings:
                 record.open(home, reread)
             except DamagedError as error:
                 found.setdefault(str(error), []).append(run)
-    return Findings(len(folders), len(runs), [Damage(*each) for each in found.items()])
+    return Findings(len(folders), len(runs), list(found.items()))

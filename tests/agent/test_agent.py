@@ -5,8 +5,8 @@ from support import new_agent
 from oczy.agent.agent import plasticity
 from oczy.agent.evidence import Answered, Heard
 from oczy.agent.modulators import MODULATORS, Tools, signal
+from oczy.core.settings import ReplaySettings
 from oczy.model.calls import Message
-from oczy.settings import ReplaySettings
 
 
 @pytest.mark.parametrize(("value", "expected"), [(0, 0.02), (0.1, 0.518), (0.2, 1), (1, 1)])

@@ -7,7 +7,7 @@ from support import new_agent
 from oczy.agent.embedding import unit
 from oczy.agent.memory.facts import Fact
 from oczy.agent.memory.index import FactIndex
-from oczy.settings import IndexSettings
+from oczy.core.settings import IndexSettings
 
 
 class Crowded:

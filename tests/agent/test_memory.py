@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import new_agent
 
-from oczy.agent.evidence import Exchange
 from oczy.agent.memory.passages import gist, sentences
-from oczy.bench.needle import load_material
+from oczy.core.settings import BenchSettings
+from oczy.core.turns import Exchange
+from oczy.experiment.needle import load_material
 from oczy.model.calls import Message
-from oczy.settings import BenchSettings
 
 FILLER = load_material().filler
 

@@ -1,16 +1,14 @@
-from pathlib import Path
-
 import pytest
-from support import new_agent
+from support import FIXTURES, new_agent
 
 from oczy.agent import saved
 from oczy.agent.saved import load_agent, save_agent
-from oczy.curriculum.loading import load_curriculum
-from oczy.errors import OczyError
-from oczy.settings import BenchSettings
+from oczy.core.errors import OczyError
+from oczy.core.settings import BenchSettings
+from oczy.experiment.loading import load_curriculum
 
 EPISODES = load_curriculum(None).episodes[:40]
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "memory-1" / "agent.safetensors"
+FIXTURE = FIXTURES / "memory-1" / "agent.safetensors"
 PARTS = [{"agent": {"memory": name}} for name in BenchSettings().memories] + [
     {"agent": {"memory": "none"}, "cortex": {"mode": "state"}},
     {"cortex": {"mode": "contrastive"}},

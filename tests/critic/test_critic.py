@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from oczy.agent.evidence import Answered, Heard
+from oczy.core.settings import CriticSettings
 from oczy.critic.critic import ANSWER_TIME
 from oczy.critic.features import RequestTable
 from oczy.critic.folds import assign_folds, split_rows
 from oczy.critic.saved import load_critic, save_critic
 from oczy.critic.training import Example, fit_critic
-from oczy.settings import CriticSettings
 
 
 def examples(groups=40, size=10, strength=2.0, seed=0):

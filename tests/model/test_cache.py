@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from oczy.errors import OczyError
+from oczy.core.errors import OczyError
 from oczy.model.cache import CallCache
 from oczy.model.calls import Completion
 

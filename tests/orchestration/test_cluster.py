@@ -11,25 +11,30 @@ import psutil
 import pytest
 from polars.testing import assert_frame_equal
 from servers import free_port, listens, running
-from support import SMALL_MODEL, finish, model_calls, oczy, start_oczy, statuses, wait_for
+from support import SMALL_MODEL, finish, model_calls, spawn, start_oczy, statuses, wait_for
 
-from oczy.errors import OczyError
-from oczy.model import worker
-from oczy.model.batching import Task, Tokens
+from oczy.core.errors import OczyError
+from oczy.core.settings import ModelSettings
+from oczy.model.llamacpp import worker
+from oczy.model.llamacpp.batching import Task, Tokens
 from oczy.store.runs import find_run
 from oczy.store.schemas import EXCHANGES, STRIPPED_REPLIES, TRACES
+
+pytestmark = pytest.mark.slow
 
 F32 = ("strip", "--model", SMALL_MODEL, "--limit=6", "--set=model.weights=f32", "--set=model.batch=4")
 
 
 def table(home, stored):
-    return pl.read_parquet(find_run(home, "run").folder(home, stored.stage) / stored.file)
+    return pl.read_parquet(
+        find_run(home, "run").folder(home, "rollout" if stored is TRACES else "strip") / stored.file
+    )
 
 
 @pytest.fixture(scope="module")
 def alone(tmp_path_factory, server):
     home = tmp_path_factory.mktemp("alone") / "home"
-    done = oczy(home, "run", *F32, "--name", "run", "--json", env=server.env)
+    done = spawn(home, "run", *F32, "--name", "run", "--json", env=server.env)
     assert done.returncode == 0, done.stderr
     return home, model_calls(done)
 
@@ -74,12 +79,12 @@ def test_a_worker_is_killed_and_the_answers_equal_a_single_process(alone, server
     assert_same_as(alone, home, done)
     assert [log.read_text().count("Loaded the model") for log in logs] == [1, 1]
     assert logs[1].read_text().count("Finished in state Completed") > 10
-    assert "a copy of the model" in oczy(home, "gc").stdout
+    assert "a copy of the model" in spawn(home, "gc").stdout
     assert not list(home.glob("models/*"))
 
 
 def test_a_local_cluster_on_the_temporary_server_gives_the_same(alone, tmp_path):
-    done = oczy(tmp_path / "home", "run", *F32, "--name", "run", "--json", "--set", "dask.workers=2")
+    done = spawn(tmp_path / "home", "run", *F32, "--name", "run", "--json", "--set", "dask.workers=2")
     assert_same_as(alone, tmp_path / "home", done)
     loads = re.findall(r"Loaded the model .* \(process (\d+)\)", done.stderr)
     assert len(loads) == len(set(loads)) == 2
@@ -104,7 +109,7 @@ def test_a_cluster_without_scheduler_or_workers_is_named_and_is_not_needed_for_c
 ):
     def run(address, *extra):
         flags = ("--from", "first", "--set", f"dask.address={address}", "--set", "dask.patience=1", "--json")
-        return oczy(home, "run", *extra, *flags, env=server.env)
+        return spawn(home, "run", *extra, *flags, env=server.env)
 
     with socket.socket() as deaf, scheduler(tmp_path) as empty:
         deaf.bind(("127.0.0.1", 0))
@@ -123,9 +128,9 @@ def test_without_the_extra_the_setting_says_how_to_get_it(home, server):
     script = "import sys; sys.modules['prefect_dask'] = sys.modules['distributed'] = None\n"
     script += "import oczy.cli; oczy.cli.main()"
     flags = ("run", "strip", "--from", "first", "--force")
-    done = oczy(home, *flags, "--set", "dask.workers=2", python=("-c", script), env=server.env)
+    done = spawn(home, *flags, "--set", "dask.workers=2", python=("-c", script), env=server.env)
     assert (done.returncode, "pip install '.[dask]'" in done.stderr) == (2, True)
-    assert oczy(home, *flags, python=("-c", script), env=server.env).returncode == 0
+    assert spawn(home, *flags, python=("-c", script), env=server.env).returncode == 0
 
 
 def test_a_worker_with_another_model_or_none_computes_nothing(small_model, tmp_path):
@@ -136,5 +141,5 @@ def test_a_worker_with_another_model_or_none_computes_nothing(small_model, tmp_p
     ):
         with pytest.raises(OczyError, match=cause):
             worker.compute(
-                worker.ModelSpec(path, "another identity", 256, 1, 1, 0), chunk, task, sharing_host=1
+                worker.ModelSpec(path, "another identity", ModelSettings()), chunk, task, sharing_host=1
             )

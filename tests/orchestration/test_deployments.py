@@ -8,17 +8,24 @@ import pytest
 from browser import chromium
 from logs_support import chats, write_logs
 from ruamel.yaml import YAML
-from servers import running
-from support import contents, oczy, wait_for
+from servers import prefect_server, running
+from support import contents, oczy, query, spawn, wait_for
 
-from oczy.graph import STAGES
+from oczy.core.resources import PACKAGE
 from oczy.orchestration import NO_TELEMETRY
-from oczy.resources import PACKAGE
-from oczy.results.views import query
+from oczy.pipeline.graph import CURRICULUM
 from oczy.store.runs import find_run, list_runs
 
+pytestmark = pytest.mark.slow
 CHECKOUT = PACKAGE.parent
-NAMES = [stage.name for stage in STAGES]
+NAMES = [stage.name for stage in CURRICULUM]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """`prefect server start`, with its scheduler and its UI."""
+    with prefect_server(tmp_path_factory.mktemp("server")) as started:
+        yield started
 
 
 @pytest.fixture(scope="module")
@@ -148,7 +155,7 @@ flow = launch.load_flow_from_entrypoint(launch.entrypoint("pipeline"))
 state = flow(stage="metrics", from_run="first", overrides=["split=test"], return_state=True)
 print(json.dumps([str(state.state_details.flow_run_id), state.result()["stages"][-1]["status"]]))
 """
-    done = oczy(home, script, python=("-c",), env=server.env)
+    done = spawn(home, script, python=("-c",), env=server.env)
     assert done.returncode == 0, done.stderr
     flow_run, status = json.loads(done.stdout)
     assert status == "built"

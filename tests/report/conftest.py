@@ -6,12 +6,13 @@ from xml.etree.ElementTree import Element, TreeBuilder
 
 import polars as pl
 import pytest
+from support import stored_tables
 
-from oczy.pipeline import _only
-from oczy.settings import Settings
-from oczy.stages import metrics, report
-from oczy.stages.inputs import Inputs
-from oczy.store.schemas import TABLES
+from oczy.core.settings import Settings
+from oczy.pipeline.building import build, inputs_from
+from oczy.pipeline.graph import CURRICULUM
+
+*_, METRICS, REPORT = CURRICULUM
 
 
 class Node(Element):
@@ -56,19 +57,17 @@ def parse():
 def report_of(tmp_path_factory, parse):
     """Calls the report stage with only the inputs and settings that it may read."""
 
-    def build(built, split="all", *, remeasure=False):
-        settings = _only(Settings(split=split, metrics={"resamples": 100}), ("split", "metrics"))
+    def report(built, split="all", *, remeasure=False):
+        settings = Settings(split=split, metrics={"resamples": 100})
         artifacts = {name: built[name] for name in ("rollout", "critic", "replay")}
         measures = tmp_path_factory.mktemp("metrics") if remeasure else built["metrics"]
         if remeasure:
-            metrics.build(settings, Inputs(artifacts), measures)
+            build(METRICS, settings, inputs_from(artifacts), measures)
         artifacts["metrics"] = measures
         out = tmp_path_factory.mktemp("report")
-        report.build(settings, Inputs(artifacts), out)
+        build(REPORT, settings, inputs_from(artifacts), out)
         html = (out / "report.html").read_text(encoding="utf-8")
-        tables = {
-            t.name: pl.read_parquet(artifacts[t.stage] / t.file) for t in TABLES if t.stage in artifacts
-        }
+        tables = {table.name: pl.read_parquet(file) for table, file in stored_tables(artifacts).items()}
         return SimpleNamespace(
             path=out / "report.html",
             html=html,
@@ -78,7 +77,7 @@ def report_of(tmp_path_factory, parse):
             **tables,
         )
 
-    return build
+    return report
 
 
 @pytest.fixture(scope="session")

@@ -5,11 +5,11 @@ import re
 import polars as pl
 import pytest
 
+from oczy.core.resources import bundled
+from oczy.metrics.database import connect
 from oczy.report.claims import behavioural_claim, leak_check, predictive_claim
 from oczy.report.figures import Estimate, Figures, Verdict
 from oczy.report.wording import BARS, figure
-from oczy.resources import bundled
-from oczy.results.database import connect
 
 AUC, GAP, FALSE = "accept_pred_auc", "marker_free_uptake_gap", "false_plasticity_rate"
 PASSING = {

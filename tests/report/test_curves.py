@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from polars import col
 from sklearn.metrics import auc, roc_auc_score
+from support import measured
 
 from oczy.report.curves import calibration, roc_points
-from oczy.results.measure import measured
 
 
 def counted(run, turns):

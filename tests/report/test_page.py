@@ -11,12 +11,10 @@ from itertools import combinations
 import polars as pl
 import pytest
 from browser import chromium, set_width
-from support import FakeModel, build_stages, episode, write_curriculum
+from support import FakeModel, build_stages, episode, stored_tables, write_curriculum
 
 from oczy.report.labels import placed, width, wrapped
-from oczy.report.page import render
 from oczy.report.stamp import stamp
-from oczy.store.schemas import TABLES
 
 CHARTS = 11
 MARKUP = "</text></svg><script>alert(1)</script><img src=x> & `b` {{ 7 * 7 }} <!--oczy:stamp-->"
@@ -101,26 +99,25 @@ def test_the_criteria_are_the_stored_ones_with_both_gaps_side_by_side(whole):
             assert verdicts == whole.verdicts.filter(**key)["verdict"].to_list()
 
 
-def test_the_bytes_depend_on_neither_process_nor_path_nor_row_order(whole, tmp_path):
-    assert render(whole.artifacts, whole.settings) == whole.html
+def test_the_bytes_depend_on_neither_process_nor_path_nor_row_order(whole, report_of, tmp_path):
+    assert report_of(whole.artifacts).html == whole.html
     moved = {
         stage: shutil.copytree(path, tmp_path / "[moved]" / stage) for stage, path in whole.artifacts.items()
     }
-    for table in TABLES:
-        if table.stage in moved:
-            shuffled = getattr(whole, table.name).sample(fraction=1, shuffle=True, seed=0)
-            shuffled.write_parquet(moved[table.stage] / table.file)
+    for table, file in stored_tables(moved).items():
+        getattr(whole, table.name).sample(fraction=1, shuffle=True, seed=0).write_parquet(file)
     script = """
-import pathlib, sys
-from oczy.report.page import render
-from oczy.settings import Settings
-artifacts = {folder.name: folder for folder in pathlib.Path(sys.argv[1]).iterdir()}
-sys.stdout.buffer.write(render(artifacts, Settings(metrics={"resamples": 100})).encode())
+import pathlib
+from oczy.core.settings import Settings
+from oczy.pipeline.building import build, inputs_from
+from oczy.pipeline.graph import CURRICULUM
+artifacts = {folder.name: folder for folder in pathlib.Path("[moved]").absolute().iterdir()}
+build(CURRICULUM[-1], Settings(metrics={"resamples": 100}), inputs_from(artifacts), pathlib.Path())
 """
-    command = [sys.executable, "-c", script, tmp_path / "[moved]"]
-    assert (
-        subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": "1"}) == whole.path.read_bytes()
+    subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": "1"}, cwd=tmp_path, check=True
     )
+    assert (tmp_path / "report.html").read_bytes() == whole.path.read_bytes()
 
 
 def test_one_class_only(tmp_path, report_of):
@@ -212,6 +209,7 @@ return {
 """
 
 
+@pytest.mark.slow
 def test_in_a_browser_it_asks_for_nothing_and_fits_a_desktop_and_a_phone(whole, hostile, tmp_path):
     withdrawn = tmp_path / "withdrawn.html"
     stamped = stamp(hostile.html, name="W" * 200, facts={"Model": "m" * 200}, invalidated=MARKUP)

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from oczy.errors import OczyError
+from oczy.core.errors import OczyError
 from oczy.report.stamp import stamp
 
 HOSTILE = "</title><script>alert(1)</script><!--/oczy:stamp--> \\1 \\g<0> & {{ x }}"

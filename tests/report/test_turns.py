@@ -6,9 +6,9 @@ import shlex
 import pytest
 from polars import col
 
+from oczy.metrics.database import connect, scan
+from oczy.pipeline.graph import tables_in
 from oczy.report.turns import LISTINGS, SHOWN
-from oczy.results.database import connect, scan
-from oczy.store.schemas import TABLES
 
 
 def counts(run, key):
@@ -69,8 +69,10 @@ def test_the_shown_command_lists_them_all(each_split, key):
     assert words == ["oczy", "sql", "--run", "RUN"]
     assert not set("$`!\\") & set(query)  # a shell would expand them
     with connect() as connection:
-        for table in TABLES:  # as in `oczy sql`: only the stored tables, each with the run's columns
-            rows = scan(table, each_split.artifacts.get(table.stage))
+        for table, folders in tables_in(
+            each_split.artifacts
+        ).items():  # as in `oczy sql`: only the stored tables, each with the run's columns
+            rows = scan(table, *folders)
             connection.execute(
                 f"create view {table.name} as select 'r' as run, 'r' as run_id, * from ({rows})"
             )

@@ -6,12 +6,18 @@ from support import oczy
 
 
 @pytest.fixture(scope="session")
-def trained(real_run, server, tmp_path_factory):
+def trained(once, real_run, server, tmp_path_factory):
     """A home with a critic of the real small model, named "base", that has seen enough replies."""
-    home = shutil.copytree(real_run.home, tmp_path_factory.mktemp("trained") / "home")
-    done = oczy(home, "run", "critic", "--from", "first", "--limit", "20", "--name", "base", env=server.env)
-    assert done.returncode == 0, done.stderr
-    return home
+
+    def build(folder):
+        home = shutil.copytree(real_run.home, folder / "home")
+        done = oczy(
+            home, "run", "critic", "--from", "first", "--limit", "20", "--name", "base", env=server.env
+        )
+        assert done.returncode == 0, done.stderr
+        return home
+
+    return shutil.copytree(once("trained", build), tmp_path_factory.mktemp("served") / "home")
 
 
 @pytest.fixture(scope="session")

@@ -9,8 +9,8 @@ from servers import oczy_server
 from support import oczy
 
 import oczy as api
-from oczy.markers import has_marker
-from oczy.settings import Settings
+from oczy.core.markers import has_marker
+from oczy.core.settings import Settings
 
 QUESTION = "What is the code word for Project Beta?"
 CORRECTION = "Project Beta uses the code word walrus."
@@ -89,6 +89,7 @@ def test_notes_can_be_listed_erased_and_taught_anew(served):
     assert len(list(served.home.glob("memories/served/*"))) == files - 1
 
 
+@pytest.mark.slow
 def test_memory_survives_a_kill_and_ctrl_c_ends_the_server_quietly(trained):
     with oczy_server(trained, "--dataset", "killed") as first:
         wrong, _ = teach(first, "ada")

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oczy.errors import OczyError, PassingError
+from oczy.core.errors import OczyError, TransientError
 from oczy.store import digests
 from oczy.store.artifacts import Store, key_of
 from oczy.store.code import sql_digest
@@ -65,7 +65,7 @@ def test_a_full_disk_is_named_and_may_pass(tmp_path):
         writing("half")(out)
         raise OSError(errno.ENOSPC, "whatever a library says")
 
-    with pytest.raises(PassingError, match=f"stage-{KEY}: cannot write: No space left on device"):
+    with pytest.raises(TransientError, match=f"stage-{KEY}: cannot write: No space left on device"):
         Store(tmp_path).build("stage", PARTS, fill)
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
 

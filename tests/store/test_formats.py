@@ -6,20 +6,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import files_of, query
 
 from oczy.agent.evidence import Answered, Heard
-from oczy.configure import Request, configure
 from oczy.critic.saved import load_critic
-from oczy.logs.encoded import logged_turns
 from oczy.model.cache import CallCache
-from oczy.results.pages import write_report
-from oczy.results.views import query
-from oczy.stages.curriculum import read_curriculum
+from oczy.pipeline.configure import Request, configure
+from oczy.pipeline.pages import write_report
+from oczy.stages.curriculum.curriculum import read_curriculum
+from oczy.stages.logs.encoded import logged_turns
 from oczy.store.artifacts import open_artifact
 from oczy.store.files import read_document
 from oczy.store.garbage import collect
 from oczy.store.runs import find_run
-from oczy.store.schemas import TABLES
 from oczy.store.verify import verify
 
 FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("format-*"))
@@ -31,9 +30,8 @@ def stored(request, tmp_path):
 
 
 def test_every_view_has_all_its_rows_and_columns(stored):
-    run = find_run(stored, "fixture")
-    for table in (table for table in TABLES if run.record(table.stage)):
-        manifest = read_document(open_artifact(run.folder(stored, table.stage)).folder / "manifest.json", 1)
+    for table, file in files_of(stored, "fixture").items():
+        manifest = read_document(open_artifact(file.parent).folder / "manifest.json", 1)
         result = query(stored, f"from {table.name}", "fixture")
         assert len(result.rows) == manifest["rows"][table.file] > 0
         assert result.columns == ["run", "run_id", *table.view_columns, "invalidated", "invalidated_why"]

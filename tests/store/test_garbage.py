@@ -3,9 +3,8 @@ from datetime import UTC, datetime
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import contents, oczy, record_fake_run
+from support import contents, oczy, query, record_fake_run
 
-from oczy.results.views import query
 from oczy.store.files import DamagedError
 from oczy.store.garbage import collect, expired
 from oczy.store.runs import Invalidation, Run, find_run, list_runs, record_file

@@ -1,14 +1,13 @@
 """What a memory holds and gives back, and what a way of finding facts must do."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from operator import add
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
-from numpy.typing import NDArray
-
-from oczy.words import content_words, words
+from oczy.core.words import content_words, words
+from oczy.store.arrays import Arrays
 
 RECALL_STRENGTH = 0.5  # a note must be stronger than this to be recalled
 
@@ -16,7 +15,6 @@ Source = Literal["summary", "trace", "snippet"]
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]{2,}")  # Japanese and Chinese
 _FRAMING = frozenset(["who", "where", "when", "why", "how", "not", "before", "after"])
 _NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+|\b\w*\d\w*")
-Arrays = dict[str, NDArray[Any]]
 
 
 class Fact(NamedTuple):
@@ -49,7 +47,7 @@ class Finder(Protocol):
     def learned(self) -> Arrays:
         """What cannot be derived from the facts' text."""
 
-    def restore(self, facts: Sequence[Fact], learned: Mapping[str, NDArray[Any]]) -> None:
+    def restore(self, facts: Sequence[Fact], learned: Arrays) -> None:
         """Into an empty finder."""
 
 

@@ -3,20 +3,11 @@
 from dataclasses import dataclass
 
 from oczy.agent.embedding import Embedder
-from oczy.agent.memory.facts import (
-    RECALL_STRENGTH,
-    Arrays,
-    Fact,
-    Finder,
-    Recall,
-    Source,
-    framing,
-    key_words,
-    names,
-)
+from oczy.agent.memory.facts import RECALL_STRENGTH, Fact, Finder, Recall, Source, framing, key_words, names
 from oczy.agent.memory.passages import gist, is_long, sentences
 from oczy.agent.memory.snippets import Passage, snippet
-from oczy.settings import AgentSettings
+from oczy.core.settings import AgentSettings
+from oczy.store.arrays import Arrays
 
 _RECENCY_EDGE = 0.1  # how much weaker a newer note may be, and still replace an older one
 

@@ -1,16 +1,15 @@
 """A differentiable fact index: a query q scores the facts as q (F + AB)^T."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oczy.agent.embedding import Embedder, unit
-from oczy.agent.memory.facts import Arrays, Fact, Finder
+from oczy.agent.memory.facts import Fact, Finder
 from oczy.agent.memory.insertion import hinge_row, keeps_rows
+from oczy.core.settings import IndexSettings
 from oczy.model.calls import Vector
-from oczy.settings import IndexSettings
+from oczy.store.arrays import Arrays
 
 _ADAPTER_STEPS = 3
 _ADAPTER_SHARES = (1.0, 0.5, 0.0)
@@ -60,7 +59,7 @@ class FactIndex:
     def learned(self) -> Arrays:
         return self.parts
 
-    def restore(self, facts: Sequence[Fact], learned: Mapping[str, NDArray[Any]]) -> None:
+    def restore(self, facts: Sequence[Fact], learned: Arrays) -> None:
         self.parts = dict(learned)
 
     def _empty(self, width: int) -> Arrays:
@@ -111,7 +110,7 @@ class FactIndex:
             self.parts |= {"a": a, "b": b}
 
 
-class Beside:
+class WithIndex:
     """Another finder, with the index's score added to each of its own."""
 
     keeps = "index"
@@ -135,6 +134,6 @@ class Beside:
     def learned(self) -> Arrays:
         return self._index.learned()
 
-    def restore(self, facts: Sequence[Fact], learned: Mapping[str, NDArray[Any]]) -> None:
+    def restore(self, facts: Sequence[Fact], learned: Arrays) -> None:
         self._first.restore(facts, {})
         self._index.restore(facts, learned)

@@ -2,13 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
 
-from numpy.typing import NDArray
-
-from oczy.agent.memory.facts import Arrays, Fact, key_words
-from oczy.words import content_words
+from oczy.agent.memory.facts import Fact, key_words
+from oczy.core.words import content_words
+from oczy.store.arrays import Arrays
 
 _ECHO_WEIGHT = 2.0  # a word of the request that the reply repeats is likely what the note is about
 _CONTEXT_BONUS = 0.1  # for each further word of the note that a request shares: it tells senses apart
@@ -47,7 +45,7 @@ class Keywords:
     def learned(self) -> Arrays:
         return {}
 
-    def restore(self, facts: Sequence[Fact], learned: Mapping[str, NDArray[Any]]) -> None:
+    def restore(self, facts: Sequence[Fact], learned: Arrays) -> None:
         for fact in facts:
             self.add(fact)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from oczy.agent.embedding import Embedder
 from oczy.agent.memory.facts import without
 from oczy.agent.memory.keywords import Keywords
-from oczy.words import content_words
+from oczy.core.words import content_words
 
 _RIVAL_SHARE = 0.5  # of the best match by words, above which a slot is a rival
 _MOST_RIVALS = 4

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from oczy.agent.embedding import Embedder
 from oczy.agent.memory.facts import key_words, without
-from oczy.words import content_words
+from oczy.core.words import content_words
 
 _AS_GOOD = 0.8  # of the best match
 _MOST_RIVALS = 12

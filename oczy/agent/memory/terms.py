@@ -2,13 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from oczy.agent.memory.facts import Arrays, Fact, key_words
+from oczy.agent.memory.facts import Fact, key_words
+from oczy.store.arrays import Arrays
 
 _MOST_TERMS = 12
 _STEPS = 3
@@ -51,7 +50,7 @@ class TermSets:
             "weights": np.array([w for each in sorted(self.weights) for w in self.weights[each].values()])
         }
 
-    def restore(self, facts: Sequence[Fact], learned: Mapping[str, NDArray[Any]]) -> None:
+    def restore(self, facts: Sequence[Fact], learned: Arrays) -> None:
         weights = iter(learned["weights"].tolist())
         for fact in sorted(facts):
             self._file(fact, {term: next(weights) for term in _first_weights(fact)})

@@ -3,23 +3,19 @@
 from collections.abc import Iterator
 from functools import cache
 from itertools import product
-from pathlib import Path
 
 from oczy.agent.agent import Agent, Question
 from oczy.agent.assembly import Agents
 from oczy.agent.prompts import meaning_prompt
-from oczy.bench.needle import Case, Needle, load_material, turns, write_case
-from oczy.progress import progress_bar
-from oczy.settings import Settings
-from oczy.stages.bench.arms import Row
-from oczy.stages.bench.graded import Asked, graded_rows
-from oczy.stages.inputs import Inputs
-from oczy.store.parquet import write_table
-from oczy.store.schemas import BENCH_TURNS
+from oczy.core.progress import progress_bar
+from oczy.core.settings import Settings
+from oczy.experiment.needle import Case, Needle, load_material, turns, write_case
+from oczy.stages.bench.rows import Asked, Row, graded_rows
+from oczy.stages.io import Inputs, Output
 
 
-def build(settings: Settings, inputs: Inputs, out: Path) -> None:
-    material, agents, count = load_material(), Agents(inputs.model), cache(inputs.model.count)
+def build(settings: Settings, inputs: Inputs, out: Output) -> None:
+    material, agents, count = load_material(), Agents(inputs.model), cache(inputs.model.reader.count)
     cases = range(min(settings.needle.cases, settings.limit or settings.needle.cases))
     trials = list(product(settings.seeds, cases, settings.needle.filler_tokens))
     asked: list[Asked] = []
@@ -31,7 +27,7 @@ def build(settings: Settings, inputs: Inputs, out: Path) -> None:
             agent.consolidate()
             asked += _questions(case, agent, {"seed": seed, "group_id": case.name, "filler_tokens": tokens})
             done(1)
-    write_table(out, BENCH_TURNS, graded_rows("needle", asked, inputs.model))
+    out.write("bench_turns", graded_rows("needle", asked, inputs.model))
 
 
 def _questions(case: Case, agent: Agent, columns: Row) -> Iterator[Asked]:

@@ -1,37 +1,32 @@
 """Asks a taught agent and the plain model open questions: on what was taught, and on other things."""
 
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 
 from oczy.agent.agent import Question
-from oczy.agent.assembly import Agents
 from oczy.agent.prompts import chat_prompt
-from oczy.bench.questions import TOPICS, load_questions
-from oczy.curriculum.script import Line, write_script
+from oczy.core.settings import Settings
+from oczy.experiment.arms import Arm, Experiment
+from oczy.experiment.questions import TOPICS, load_questions
+from oczy.experiment.script import Line
 from oczy.model.calls import Decoding, Message
-from oczy.settings import Settings
-from oczy.stages.bench.arms import Arm, Row, converse
-from oczy.stages.bench.graded import Asked, graded_rows
-from oczy.stages.curriculum import read_curriculum
-from oczy.stages.inputs import Inputs
-from oczy.store.parquet import write_table
-from oczy.store.schemas import BENCH_TURNS
+from oczy.stages.bench.rows import Asked, Row, graded_rows
+from oczy.stages.curriculum.curriculum import read_curriculum
+from oczy.stages.io import Inputs, Output
 
 _Item = tuple[Callable[[str], bool], Row]
 
 
-def build(settings: Settings, inputs: Inputs, out: Path) -> None:
-    curriculum, model = read_curriculum(inputs.artifacts["curriculum"]), inputs.model
-    items = [*_taught(write_script(curriculum, settings.conversation, 0)), *_unrelated(settings.limit)]
-    asked = []
-    teacher = Arm("qa", "taught", settings, "oracle")
-    for _, conversation in converse([teacher], curriculum, Agents(model), model, probing=False):
+def build(settings: Settings, inputs: Inputs, out: Output) -> None:
+    curriculum = read_curriculum(inputs.artifacts["curriculum"])
+    experiment = Experiment(curriculum, settings, inputs.model, inputs.grader)
+    items, asked = [*_taught(experiment.script(0)), *_unrelated(settings.limit)], []
+    for _, conversation in experiment.play("qa", [Arm("oracle", "stripped", settings)], "skipped"):
         for passes, columns in items:
             messages, own = [Message("user", columns["request"])], columns | {"seed": conversation.user.seed}
             asked.append(Asked(Question(chat_prompt(messages, None)), passes, own | {"subject": "plain"}))
             asked.append(Asked(conversation.agent.chat(messages), passes, own | {"subject": "taught"}))
     decoding = Decoding(settings.qa.answer_tokens, one_line=False)
-    write_table(out, BENCH_TURNS, graded_rows("qa", asked, model, decoding))
+    out.write("bench_turns", graded_rows("qa", asked, inputs.model, decoding))
 
 
 def _taught(script: Sequence[Line]) -> Iterator[_Item]:

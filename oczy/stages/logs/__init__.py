@@ -1,1 +1,1 @@
-"""Internal. The stages of a run on logs, where they differ from the curriculum's."""
+"""The stages of a run on logs."""

@@ -7,33 +7,29 @@ from typing import Any
 
 import polars as pl
 
+from oczy.core.progress import notice, progress_bar
+from oczy.core.seeding import rng
+from oczy.core.settings import Settings
 from oczy.critic.critic import ANSWER_TIME, Critic
 from oczy.critic.saved import save_critic
 from oczy.critic.training import Example, discounted_returns, fit_critic
-from oczy.logs.encoded import by_fold, logged_turns, read_index
-from oczy.markers import has_marker
-from oczy.progress import notice, progress_bar
-from oczy.seeding import rng
-from oczy.settings import Settings
-from oczy.stages.inputs import Inputs
-from oczy.store.parquet import write_batches
-from oczy.store.schemas import PREDICTIONS
+from oczy.stages.io import Inputs, Output
+from oczy.stages.logs.encoded import logged_turns, read_index
+from oczy.stages.predictions import critic_rows, lexical_row
 
 _LACKING = ("logprob", "context")  # a log has no notes, and its answers are not read as far as the logits
 _FOLDS = 10  # every change of the dataset stores a new critic, and each fold adds half a megabyte to it
 
 
-def build(settings: Settings, inputs: Inputs, out: Path) -> None:
+def build(settings: Settings, inputs: Inputs, out: Output) -> None:
     folder = inputs.artifacts["encode"]
     labelled = read_index(folder).drop_nulls("outcome")
     critic = _fit(folder, _sample(labelled, settings.critic.max_turns), settings)
-    if critic.unfit_reason:
-        notice(f"critic: {critic.unfit_reason}; it gives the base rate, and its metrics are NULL")
-    save_critic(critic, out)
+    save_critic(critic, out.folder)
     corrected = (labelled["outcome"] == "corrected").to_list()
     returns = discounted_returns(corrected, _successors(labelled), settings.critic.gamma)
     return_of = dict(zip(labelled["turn_id"], returns, strict=True))
-    write_batches(out, PREDICTIONS, _predictions(critic, folder, return_of, settings))
+    out.write("predictions", _predictions(critic, folder, return_of, settings))
 
 
 def _sample(labelled: pl.DataFrame, most: int) -> pl.DataFrame:
@@ -70,21 +66,14 @@ def _fit(folder: Path, sample: pl.DataFrame, settings: Settings) -> Critic:
 def _predictions(
     critic: Critic, folder: Path, return_of: dict[str, float], settings: Settings
 ) -> Iterator[dict[str, Any]]:
-    blank = dict.fromkeys(PREDICTIONS.columns)
     with progress_bar("predictions", read_index(folder).height, "turns") as done:
         for shard in logged_turns(folder):
-            for fold, turns in by_fold(critic, shard):
+            for fold, turns in critic.held_out(shard, lambda turn: turn.group):
                 for name in (name for name in ANSWER_TIME if name not in _LACKING):
                     columns = fold.predict(name, [turn.marked.answered for turn in turns], fine=True)
                     columns.pop("p_scope", None)  # a log does not say what kind a correction was
-                    fixed = blank | {"critic": name, "fold": fold.index, "unfit_reason": critic.unfit_reason}
-                    for index, turn in enumerate(turns):
-                        row = fixed | {column: float(values[index]) for column, values in columns.items()}
-                        if name == "hidden":
-                            row["discounted_return"] = return_of.get(turn.turn_id)
-                        yield row | {"turn_id": turn.turn_id}
-            for turn in shard:
-                if turn.has_reply:
-                    fired = has_marker(turn.marked.reply, settings.markers)
-                    yield blank | {"turn_id": turn.turn_id, "critic": "lexical", "p_corrected": float(fired)}
+                    yield from critic_rows(fold, name, [turn.turn_id for turn in turns], columns, return_of)
+            yield from (
+                lexical_row(t.turn_id, t.marked.reply, settings.markers) for t in shard if t.has_reply
+            )
             done(len(shard))

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from oczy.agent.agent import plasticity
 from oczy.agent.evidence import Answered, Heard
-from oczy.agent.modulators import MODULATORS, ReadsOutcome, Tools, signal
+from oczy.agent.modulators import ReadsOutcome
+from oczy.core.settings import Settings
 from oczy.critic.critic import Critic, Fold
 from oczy.critic.saved import load_critic
-from oczy.logs.encoded import by_fold, logged_turns
-from oczy.settings import Settings
-from oczy.stages.inputs import Inputs
-from oczy.store.parquet import write_batches, write_table
-from oczy.store.schemas import MODULATOR_SIGNALS, REPLAY_TURNS
+from oczy.experiment.arms import Arm, replay_arms
+from oczy.experiment.conversation import Condition
+from oczy.experiment.rows import signal_row
+from oczy.stages.io import Inputs, Output
+from oczy.stages.logs.encoded import logged_turns
 
 
-class _Batched:
+class _BatchJudge:
     """A `Judge` for these turns alone, which it has scored all at once."""
 
     def __init__(self, fold: Fold, turns: Sequence[Heard]) -> None:
@@ -32,32 +32,22 @@ class _Batched:
         return float(self._after[id(heard)])
 
 
-def build(settings: Settings, inputs: Inputs, out: Path) -> None:
+def build(settings: Settings, inputs: Inputs, out: Output) -> None:
     critic = load_critic(inputs.artifacts["critic"])
-    write_batches(out, MODULATOR_SIGNALS, _signals(critic, inputs.artifacts["encode"], settings))
-    write_table(out, REPLAY_TURNS, [])
+    arms = replay_arms(settings, critic, inputs.modulators)
+    out.write("modulator_signals", _signals(arms, critic, inputs.artifacts["encode"]))
+    out.write("replay_turns", [])
 
 
-def _signals(critic: Critic, folder: Path, settings: Settings) -> Iterator[dict[str, Any]]:
-    chosen = ("oracle", *(settings.replay.modulators or MODULATORS))
+def _signals(arms: Sequence[Arm], critic: Critic, folder: Path) -> Iterator[dict[str, Any]]:
     for shard in logged_turns(folder):
-        for fold, turns in by_fold(critic, [turn for turn in shard if turn.has_reply]):
-            for condition in ("marked", "stripped"):
+        for fold, turns in critic.held_out(
+            [turn for turn in shard if turn.has_reply], lambda turn: turn.group
+        ):
+            for condition in get_args(Condition):
                 heard: list[Heard] = [getattr(turn, condition) for turn in turns]
-                tools = Tools(settings.markers, _Batched(fold, heard))
-                for name, modulator in MODULATORS.items():
-                    reads_outcome = isinstance(modulator, ReadsOutcome)
-                    arm = {
-                        "modulator": name,
-                        "condition": condition,
-                        "reads_outcome": reads_outcome,
-                        "unfit_reason": critic.reader_unfit_reason if modulator.uses_critic else None,
-                    }
+                judge = _BatchJudge(fold, heard)
+                for arm in (arm for arm in arms if arm.condition == condition):
                     for turn, each in zip(turns, heard, strict=True):
-                        if name in chosen and not (reads_outcome and turn.corrected is None):
-                            value = signal(modulator, each, tools, bool(turn.corrected), settings.replay)
-                            yield arm | {
-                                "turn_id": turn.turn_id,
-                                "signal": value,
-                                "plasticity": plasticity(value),
-                            }
+                        if turn.corrected is not None or not isinstance(arm.modulator, ReadsOutcome):
+                            yield signal_row(arm, turn.turn_id, arm.signal(each, judge, bool(turn.corrected)))

@@ -4,32 +4,28 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from oczy.core.markers import has_marker
+from oczy.core.progress import notice
+from oczy.core.settings import Settings
 from oczy.critic.critic import PORTABLE, Critic
 from oczy.critic.saved import load_critic
-from oczy.logs.encoded import by_fold, logged_turns
-from oczy.markers import has_marker
-from oczy.progress import notice
-from oczy.settings import Settings
-from oczy.stages.inputs import Inputs
-from oczy.store.parquet import write_batches
-from oczy.store.schemas import SCORES
+from oczy.stages.io import Inputs, Output
+from oczy.stages.logs.encoded import logged_turns
 
 
-def build(settings: Settings, inputs: Inputs, out: Path) -> None:
+def build(settings: Settings, inputs: Inputs, out: Output) -> None:
     critic = load_critic(inputs.artifacts["critic"])
     if "logprob" in critic.networks and PORTABLE not in critic.networks:
         notice("score: this critic has no portable reader; `oczy run critic --from RUN` trains one that has")
-    write_batches(out, SCORES, _scores(critic, inputs.artifacts["encode"], settings))
+    out.write("scores", _scores(critic, inputs.artifacts["encode"], settings))
 
 
 def _scores(critic: Critic, folder: Path, settings: Settings) -> Iterator[dict[str, Any]]:
     for shard in logged_turns(folder):
-        for fold, turns in by_fold(critic, shard):
-            before = fold.predict("hidden", [turn.marked.answered for turn in turns], fine=True)[
-                "p_corrected"
-            ]
+        for fold, turns in critic.held_out(shard, lambda turn: turn.group):
+            before = fold.predict("hidden", [turn.marked.answered for turn in turns], fine=True)
             after = iter(fold.read_logged([turn.marked for turn in turns if turn.has_reply]))
-            for turn, p_corrected in zip(turns, before, strict=True):
+            for turn, p_corrected in zip(turns, before["p_corrected"], strict=True):
                 yield {
                     "turn_id": turn.turn_id,
                     "group_id": turn.group,

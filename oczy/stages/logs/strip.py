@@ -4,20 +4,18 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-from oczy.logs.encoded import encoded_rows
-from oczy.markers import strip_markers
-from oczy.progress import notice
-from oczy.settings import Settings
-from oczy.stages.inputs import Inputs
-from oczy.store.parquet import write_batches
-from oczy.store.schemas import LOG_REPLIES, STRIP_FLAGS
-from oczy.store.sharing import LIST
+from oczy.core.markers import strip_markers
+from oczy.core.progress import notice
+from oczy.core.settings import Settings
+from oczy.stages.io import Inputs, Output
+from oczy.stages.logs.encoded import encoded_rows
+from oczy.store.schemas import STRIP_FLAGS
+from oczy.store.shard_lists import LIST
 
 
-def build(settings: Settings, inputs: Inputs, out: Path) -> None:
+def build(settings: Settings, inputs: Inputs, out: Output) -> None:
     counts: Counter[str] = Counter()
 
     def rows() -> Iterator[dict[str, Any]]:
@@ -29,7 +27,7 @@ def build(settings: Settings, inputs: Inputs, out: Path) -> None:
                     counts.update(replies=1, changed=stripped["text"] != row["reply"])
                     yield row | stripped
 
-    write_batches(out, LOG_REPLIES, rows())
-    shutil.copyfile(inputs.artifacts["encode"] / LIST, out / LIST)
+    out.write("log_replies", rows())
+    shutil.copyfile(inputs.artifacts["encode"] / LIST, out.folder / LIST)
     flags = ", ".join(f"{flag} {counts[flag]}" for flag in STRIP_FLAGS if flag != "label_lost")
     notice(f"strip: changed {counts['changed']} of {counts['replies']} replies; flagged {flags}")

@@ -1,0 +1,1 @@
+"""The log formats. Each turns a file's records into conversations."""

@@ -1,0 +1,83 @@
+"""A conversation of a ChatGPT export: a tree of messages, of which the user last saw one branch."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from oczy.core.display import quoted
+from oczy.ingest.columns import Layout
+from oczy.ingest.formats.base import Cells, LogFormat
+from oczy.ingest.formats.messages import Message, make_chat
+from oczy.ingest.records import BadRecord, Chat, as_id, as_text
+
+_NOT_SAID = ("user_editable_context", "model_editable_context", "thoughts", "reasoning_recap")
+_HIDING_FLAGS = (
+    "is_visually_hidden_from_conversation",
+    "is_user_system_message",
+    "is_thinking_preamble_message",
+)
+# U+E200 to U+E201 is a citation or a widget, of which only an entity's name is part of the sentence.
+_ENTITY = re.compile('\ue200entity\ue202\\["[^"\ue200]*", ?"([^"\ue200]*)"[^\ue200\ue201]*\ue201')
+_CITATION = re.compile(
+    "\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue206]|\u3010[0-9:]+\u2020[^\u3010\u3011]*\u3011"
+)
+
+
+class ChatGpt(LogFormat):
+    def recognises(self, cells: Cells, layout: Layout) -> bool:
+        return "mapping" in cells and (isinstance(cells["mapping"], dict) or "current_node" in cells)
+
+    def read(self, cells: Cells, layout: Layout) -> list[Chat]:
+        nodes = cells["mapping"]
+        if not isinstance(nodes, dict) or not nodes:
+            raise BadRecord("'mapping' holds no messages")
+        branch = list(_up_from(cells.get("current_node") or _latest_leaf(nodes), nodes))
+        messages = filter(None, (_message(_part(node, "message")) for node in reversed(branch)))
+        conversation_id = as_id(cells.get("conversation_id")) or as_id(cells.get("id"))
+        return [make_chat(conversation_id, messages, {"title": cells.get("title")}, is_whole=True)]
+
+
+def _part(owner: Any, key: str) -> dict[str, Any]:
+    part = owner.get(key) if isinstance(owner, dict) else None
+    if part is not None and not isinstance(part, dict):
+        raise BadRecord(f"{quoted(key)} should be an object (got {quoted(part)})")
+    return part or {}
+
+
+def _latest_leaf(nodes: dict[str, Any]) -> str | None:
+    def written(key: str) -> float:
+        time = _part(nodes[key], "message").get("create_time")
+        return time if isinstance(time, int | float) else 0
+
+    parents = {str(_part(nodes, key).get("parent")) for key in nodes}
+    return max((key for key in reversed(nodes) if key not in parents), key=written, default=None)
+
+
+def _up_from(key: Any, nodes: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    if not isinstance(key, str) or key not in nodes:
+        raise BadRecord(f"its last message, {quoted(key)}, is not in 'mapping'")
+    seen = set()
+    while isinstance(key, str) and key in nodes:
+        if key in seen:
+            raise BadRecord(f"the parents of message {quoted(key)} form a loop")
+        seen.add(key)
+        yield (node := _part(nodes, key))
+        key = node.get("parent")
+
+
+def _message(message: dict[str, Any]) -> Message | None:
+    role, content = _part(message, "author").get("role"), _part(message, "content")
+    hidden = any(_part(message, "metadata").get(flag) for flag in _HIDING_FLAGS)
+    if role not in ("user", "assistant") or hidden or content.get("content_type") in _NOT_SAID:
+        return None
+    if role == "assistant" and (
+        message.get("recipient") not in (None, "all") or message.get("channel") == "analysis"
+    ):
+        return Message("call")  # if no text follows, as with a picture, the answer is an empty one
+    parts = content.get("parts") or content.get("text")
+    texts = (
+        as_text(part.get("text") if isinstance(part, dict) else part, "message")
+        for part in (parts if isinstance(parts, list) else [parts])
+    )
+    text = "\n".join(filter(None, texts))
+    return Message(role, _CITATION.sub("", _ENTITY.sub(r"\1", text)))

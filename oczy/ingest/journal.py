@@ -1,0 +1,154 @@
+"""Logs served turns into a dataset, and recognises them when a client sends them back as history.
+
+The API has no conversation ids. An answer is known by a digest of its user, its request and its text, which
+holds even if the client trims the history or changes its instructions.
+"""
+
+import json
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from oczy.core.turns import Exchange, Outcome
+from oczy.datasets.dataset import Dataset, changing_dataset
+from oczy.ingest.identity import StoredTurns, text_digest
+
+Extra = Mapping[str, Any]
+_TABLES = (
+    """CREATE TABLE IF NOT EXISTS served (
+        id TEXT PRIMARY KEY,      -- the completion's
+        said BLOB NOT NULL,       -- a digest of the user, the request and the answer
+        model TEXT,               -- NULL for an answer that only the client's history had
+        conversation_id TEXT NOT NULL,
+        position INTEGER NOT NULL
+    )""",
+    "CREATE INDEX IF NOT EXISTS served_by_text ON served (said)",
+    "CREATE TABLE IF NOT EXISTS heard (id TEXT, reply BLOB, PRIMARY KEY (id, reply)) WITHOUT ROWID",
+)
+
+
+class Place(NamedTuple):
+    id: str
+    conversation_id: str
+    position: int
+
+
+class Unheard(NamedTuple):
+    id: str
+    exchange: Exchange
+
+
+def new_id() -> str:
+    return f"chatcmpl-{secrets.token_hex(12)}"
+
+
+class Journal:
+    """Each call is one transaction, on disk when it returns, and may come from any thread."""
+
+    def __init__(self, home: Path, dataset: str) -> None:
+        self._home, self._name = home, dataset
+        with self._changing():
+            pass  # a bad dataset fails now, and not at the first request
+
+    def receive(self, user: str, model: str, history: Sequence[Exchange]) -> list[Unheard]:
+        """Logs the replies, and any answer that was not served here. Returns those not yet learned from."""
+        unheard, before = [], None
+        with self._changing() as dataset:
+            for number, exchange in enumerate(history, 1):
+                places = _places(dataset, user, model, exchange) or [
+                    _append(dataset, new_id(), *exchange[:2], before, {"user": user})
+                ]
+                # The same words in a new conversation are a new reply, but only as its latest message.
+                known = places[:1] if number == len(history) else places
+                erased = dataset.has_forgotten(places[0].conversation_id)
+                if not erased and not any(_was_heard(dataset, each.id, exchange.reply) for each in known):
+                    unheard.append(Unheard(places[0].id, exchange))
+                before = _open_end(dataset, places)
+                if before and not any(_has_reply(dataset, each, exchange.reply) for each in places):
+                    dataset.db.execute(
+                        "UPDATE turns SET next_request = ? WHERE conversation_id = ? AND position = ?",
+                        [exchange.reply, *before[1:]],
+                    )
+        return unheard
+
+    def mark_heard(self, replies: Sequence[Unheard]) -> None:
+        with self._changing() as dataset:
+            rows = [(each.id, text_digest(each.exchange.reply)) for each in replies]
+            dataset.db.executemany("INSERT OR IGNORE INTO heard VALUES (?, ?)", rows)
+
+    def log(
+        self, id: str, user: str, request: str, answer: str, follows: Exchange | None, extra: Extra
+    ) -> Place:
+        """A turn that is asked again, or asked differently, begins a conversation of its own."""
+        with self._changing() as dataset:
+            before = _open_end(dataset, _places(dataset, user, extra["model"], follows)) if follows else None
+            return _append(dataset, id, request, answer, before, {"user": user, **extra})
+
+    def label(self, id: str, outcome: Outcome) -> str | None:
+        """The turn's id, or None if no stored turn is that completion."""
+        with self._changing() as dataset:
+            labelled = dataset.db.execute(
+                "UPDATE turns SET outcome = ?, label_source = 'feedback' "
+                "WHERE (conversation_id, position) = "
+                "(SELECT conversation_id, position FROM served WHERE id = ?) "
+                "RETURNING conversation_id || ':' || position",
+                [outcome, id],
+            ).fetchall()
+        return str(labelled[0][0]) if labelled else None
+
+    @contextmanager
+    def _changing(self) -> Iterator[Dataset]:
+        with changing_dataset(self._home, self._name) as dataset:
+            for statement in _TABLES:
+                dataset.db.execute(statement)
+            yield dataset
+
+
+def _places(dataset: Dataset, user: str, model: str, exchange: Exchange) -> list[Place]:
+    """Those of this model first, and the latest first."""
+    found = dataset.db.execute(
+        "SELECT id, conversation_id, position FROM served WHERE said = ? "
+        "ORDER BY model IS ? DESC, rowid DESC LIMIT 100",
+        [_said(user, *exchange[:2]), model],
+    )
+    return [Place(*row) for row in found]
+
+
+def _open_end(dataset: Dataset, places: Sequence[Place]) -> Place | None:
+    """The first that is still the last turn of its conversation. An erased conversation has none."""
+    return next(
+        (at for at in places if StoredTurns(dataset.db, at.conversation_id).end == at.position + 1), None
+    )
+
+
+def _has_reply(dataset: Dataset, place: Place, reply: str) -> bool:
+    turn = StoredTurns(dataset.db, place.conversation_id).turn(place.position)
+    return turn is not None and turn.next_request == reply
+
+
+def _was_heard(dataset: Dataset, id: str, reply: str) -> bool:
+    found = dataset.db.execute("SELECT 1 FROM heard WHERE id = ? AND reply = ?", [id, text_digest(reply)])
+    return found.fetchone() is not None
+
+
+def _append(
+    dataset: Dataset, id: str, request: str, answer: str, before: Place | None, extra: Extra
+) -> Place:
+    place = Place(id, before.conversation_id, before.position + 1) if before else Place(id, id, 0)
+    columns = json.dumps(extra, ensure_ascii=False, sort_keys=True)
+    dataset.db.execute(
+        "INSERT INTO turns (conversation_id, position, text_key, request, answer, extra) "
+        "VALUES (?, ?, ?, ?, ?, ?)",
+        [*place[1:], text_digest(request, answer), request, answer, columns],
+    )
+    dataset.db.execute(
+        "INSERT INTO served VALUES (?, ?, ?, ?, ?)",
+        [id, _said(extra["user"], request, answer), extra.get("model"), *place[1:]],
+    )
+    return place
+
+
+def _said(user: str, request: str, answer: str) -> bytes:
+    return text_digest(request, answer, after=json.dumps(user).encode())

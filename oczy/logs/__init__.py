@@ -1,1 +1,0 @@
-"""Internal. Imported chat logs: reading, storing and labelling them."""

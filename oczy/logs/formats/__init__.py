@@ -1,1 +1,0 @@
-"""Internal. One reader for each kind of file, and one for each shape of record."""

@@ -1,0 +1,53 @@
+"""Chooses the back ends that the settings ask for. Nothing is fetched or loaded until it is needed."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from oczy.core.settings import Settings
+from oczy.model.cache import CallCache
+from oczy.model.llamacpp.backend import LlamaCpp
+from oczy.model.seams import Model, Opened, Remote, StateReader, Writer
+
+T = TypeVar("T", bound=Opened, covariant=True)
+
+
+class Backend(Protocol[T]):
+    """Its module's code enters the keys of the stages that use the model. Import what is slow in `open`."""
+
+    @property
+    def fingerprint(self) -> dict[str, str]:
+        """For those keys too: all else that its results depend on, but for the `model` settings.
+
+        A state reader's has the `sha256` of its weights, which critics and memories are tied to.
+        """
+
+    def open(self, cache: CallCache, remote: Remote | None) -> T: ...
+
+
+class Backends:
+    def __init__(self, settings: Settings) -> None:
+        local = LlamaCpp(settings.model)
+        self.reader: Backend[StateReader] = local
+        self.writer: Backend[Writer] = local
+        self._layers = settings.model.layers
+
+    @property
+    def modules(self) -> set[str]:
+        return {type(self.reader).__module__, type(self.writer).__module__}
+
+    @property
+    def fingerprint(self) -> dict[str, Any]:
+        reader, writer = self.reader.fingerprint, self.writer.fingerprint
+        return reader | ({} if writer == reader else {"writer": writer})
+
+    @contextmanager
+    def open(self, calls_file: Path | None, remote: Remote | None = None) -> Iterator[Model]:
+        """With no file, calls are cached only while the model is open."""
+        with closing(CallCache(calls_file)) as cache, ExitStack() as stack:
+            opened: dict[object, Any] = {
+                each: stack.enter_context(closing(each.open(cache, remote)))
+                for each in dict.fromkeys((self.reader, self.writer))
+            }
+            yield Model(opened[self.writer], opened[self.reader], self._layers)

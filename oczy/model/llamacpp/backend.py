@@ -1,0 +1,35 @@
+"""llama.cpp as a back end: one GGUF file, which both writes and reads."""
+
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from oczy.core.settings import ModelSettings
+from oczy.model.cache import CallCache
+from oczy.model.llamacpp.processor import check_processor
+from oczy.model.llamacpp.source import resolve_model
+from oczy.model.seams import Remote
+from oczy.store.digests import file_digest
+
+if TYPE_CHECKING:
+    from oczy.model.llamacpp.local import LocalModel
+
+
+class LlamaCpp:
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings = settings
+
+    @cached_property
+    def _file(self) -> Path:
+        return resolve_model(self._settings)
+
+    @property
+    def fingerprint(self) -> dict[str, str]:
+        return {"sha256": file_digest(self._file), "llama.cpp": version("llama-cpp-python")}
+
+    def open(self, cache: CallCache, remote: Remote | None) -> "LocalModel":
+        check_processor()  # before llama.cpp is loaded
+        from oczy.model.llamacpp.local import LocalModel
+
+        return LocalModel(self._file, self._settings, cache, remote)

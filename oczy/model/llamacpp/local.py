@@ -1,0 +1,202 @@
+"""A GGUF file behind the call cache: a writer and a state reader in one."""
+
+import time
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack, closing
+from functools import lru_cache, partial
+from hashlib import sha256
+from importlib.metadata import version
+from itertools import compress
+from pathlib import Path
+
+from oczy.core.cores import usable_cores
+from oczy.core.errors import OczyError
+from oczy.core.settings import ModelSettings, ServeSettings
+from oczy.model.cache import CallCache
+from oczy.model.calls import Completion, Decoding, Layers, Pooling, Prompt, Steering, Vector
+from oczy.model.llamacpp.batching import Batcher, Task, Tokens
+from oczy.model.llamacpp.llama import FIRST_STEERED, Llama
+from oczy.model.llamacpp.packing import Packer, flat_slots, tree_slots
+from oczy.model.llamacpp.streamer import LocalStreamer
+from oczy.model.llamacpp.template import ChatTemplate
+from oczy.model.seams import Pass, Remote, Streamer, Tick, Usage
+from oczy.store.code import lasting_code_digests
+from oczy.store.digests import digest, file_digest
+
+_REMEMBERED = 4096  # prompts; arms ask the same ones over and over
+
+
+def model_identity(path: Path) -> str:
+    """The template's work is left out: it shows in the tokens, which are part of each call's key."""
+    code = lasting_code_digests("oczy.model.llamacpp.batching")
+    return digest([file_digest(path), version("llama-cpp-python"), code])
+
+
+def load(path: Path, settings: ModelSettings) -> Llama:
+    threads = settings.threads or usable_cores()
+    return Llama(path, settings.context, settings.batch, threads, settings.n_gpu_layers)
+
+
+class LocalModel:
+    def __init__(
+        self, path: Path, settings: ModelSettings, cache: CallCache, remote: Remote | None = None
+    ) -> None:
+        self._path, self._settings, self._cache = path, settings, cache
+        self._compute = self._timed(remote) if remote else self._compute_here
+        self._identity = model_identity(path)
+        # A shard's key has no tokens, so the template's code must stand in for them.
+        self.identity = digest([self._identity, lasting_code_digests("oczy.model.llamacpp.template")])
+        with ExitStack() as stack:
+            self._llama = stack.enter_context(closing(load(path, settings)))
+            self._template = ChatTemplate(self._llama, settings.chat_template)
+            self._resources = stack.pop_all()
+        self.width = self._llama.width
+        self._batcher = Batcher(self._llama)
+        self.calls = 0  # prompts that really reached the model
+        self._asked = self._passes = 0
+        self._distinct: set[str] = set()
+        self._waited = 0.0  # for a cluster
+        self._rendered = lru_cache(_REMEMBERED)(partial(self._template.render, answering=True))
+        self._fit = lru_cache(_REMEMBERED)(self._tokenize)
+
+    def close(self) -> None:
+        self._resources.close()
+
+    @property
+    def tokens_computed(self) -> int:
+        return self._batcher.tokens_computed
+
+    @property
+    def usage(self) -> Usage:
+        asked, distinct = self._asked + self._passes, len(self._distinct) + self._passes
+        return Usage(self._llama.seconds + self._waited, asked, distinct, self.calls)
+
+    def generate(
+        self, prompts: Sequence[Prompt], tick: Tick = None, decoding: Decoding = Decoding()
+    ) -> list[Completion]:
+        own = self._settings
+        blocks, max_tokens = (
+            self._blocks(decoding.layers or own.layers),
+            decoding.max_tokens or own.max_tokens,
+        )
+        task = Task(blocks, own.pooling, max_tokens, own.echo_penalty, own.note_bonus, decoding.one_line)
+        return self._run(prompts, task, tick)
+
+    def streamer(self, settings: ServeSettings, worker: Executor) -> Streamer:
+        """Streams get a context of their own, on the same copy of the weights, and bypass the call cache."""
+        own = self._settings.model_copy(update={"context": settings.context, "batch": settings.slots})
+        llama = self._resources.enter_context(closing(load(self._path, own)))
+        return LocalStreamer(llama, self._template, settings.context, worker)
+
+    def encode(
+        self, prompts: Sequence[Prompt], layers: Layers, tick: Tick = None, pooling: Pooling | None = None
+    ) -> list[Vector]:
+        task = Task(self._blocks(layers), pooling or self._settings.pooling, max_tokens=0)
+        return [result.hidden for result in self._run(prompts, task, tick)]
+
+    def read(self, runs: Sequence[Sequence[Pass]], layers: Layers) -> Iterator[list[list[Vector]]]:
+        """A pass counts as one call."""
+        task = Task(self._blocks(layers), self._settings.pooling, max_tokens=0)
+        passes = [[[self._fit(prompt, task) for prompt in one] for one in run] for run in runs]
+        packer = Packer(self._llama.sequences, self._settings.context, tree_slots)
+        chunks = list(packer.chunks(piece for run in passes for piece in packer.pieces(run)))
+        keys = [[self._key(tokens, task) for tokens in chunk] for chunk in chunks]
+        results = self._cache.get(key for own in keys for key in own)
+        missing = [not all(key in results for key in own) for own in keys]
+        computed = iter(self._compute(list(compress(chunks, missing)), task))
+        sizes = deque(len(one) for run in passes for one in run)
+        states: list[Vector] = []
+        for own, fresh in zip(keys, missing, strict=True):
+            if fresh:
+                results |= self._cache.put(dict(zip(own, next(computed), strict=True)))
+            states += [results[key].hidden.reshape(len(layers), -1) for key in own]
+            finished = []
+            while sizes and sizes[0] <= len(states):
+                finished.append([states.pop(0) for _ in range(sizes.popleft())])
+            self.calls += len(finished) * fresh
+            self._passes += len(finished)
+            yield finished
+
+    def drop_cached_calls(self) -> None:
+        self._cache.clear()
+
+    def count(self, text: str) -> int:
+        return len(self._llama.tokenize(text))
+
+    def render(self, prompt: Prompt) -> str:
+        return self._rendered(prompt.preamble + prompt.messages) + prompt.opening
+
+    def clip(self, text: str, tokens: int) -> str:
+        if self.count(text) <= tokens:
+            return text
+        return text[: bisect_right(range(len(text)), tokens, key=lambda end: self.count(text[:end])) - 1]
+
+    def _blocks(self, layers: Layers) -> tuple[int, ...]:
+        depth = self._llama.depth
+        blocks = tuple(
+            max(1, min(round(at * depth), depth - 1)) if isinstance(at, float) else at for at in layers
+        )
+        if max(blocks) >= depth:
+            raise OczyError(
+                f"layer {max(blocks)} does not exist: this model has layers 1 to {depth - 1} "
+                "(see model.layers, model.reply_layers, agent.key_layers and cortex.layers)"
+            )
+        return blocks
+
+    def _run(self, prompts: Sequence[Prompt], task: Task, tick: Tick) -> list[Completion]:
+        tokens = {prompt: self._fit(prompt, task) for prompt in dict.fromkeys(prompts)}
+        keys = {each: self._key(each, task) for each in tokens.values()}
+        self._asked += len(prompts)
+        self._distinct.update(keys.values())
+        results = self._cache.get(keys.values())
+        missing = [each for each, key in keys.items() if key not in results]
+        packer = Packer(self._llama.sequences, self._settings.context, partial(flat_slots, task.max_tokens))
+        chunks = list(packer.chunks([each] for each in sorted(missing, key=lambda it: (it.steering, it))))
+        for chunk, computed in zip(chunks, self._compute(chunks, task), strict=True):
+            results |= self._cache.put({keys[each]: made for each, made in zip(chunk, computed, strict=True)})
+            self.calls += len(chunk)
+            if tick:
+                tick(len(chunk) / len(missing))
+        if tick and not missing:
+            tick(1.0)
+        return [results[keys[tokens[prompt]]] for prompt in prompts]
+
+    def _key(self, tokens: Tokens, task: Task) -> str:
+        nudges = [tokens.avoid, tokens.favour, tokens.steered, sha256(tokens.steering).hexdigest()]
+        return digest([self._identity, task, tokens.ids, tokens.start, nudges])
+
+    def _timed(self, remote: Remote) -> Remote:
+        def compute(chunks: Sequence[Sequence[Tokens]], task: Task) -> Iterator[list[Completion]]:
+            started = time.perf_counter()
+            for results in remote(chunks, task):
+                self._waited += time.perf_counter() - started
+                yield results
+                started = time.perf_counter()
+
+        return compute
+
+    def _compute_here(self, chunks: Sequence[Sequence[Tokens]], task: Task) -> Iterator[list[Completion]]:
+        return (self._batcher.run(chunk, task) for chunk in chunks)
+
+    def _tokenize(self, prompt: Prompt, task: Task) -> Tokens:
+        tokens = self._template.for_answer(prompt) if task.max_tokens else self._template.for_reading(prompt)
+        needed = len(tokens.ids) + task.max_tokens
+        if needed > min(self._settings.context, self._llama.trained_context):
+            raise OczyError(
+                f"the prompt for {prompt.messages[-1].content[:60]!r} needs {needed} tokens, but "
+                f"model.context is {self._settings.context} and the model was trained on "
+                f"{self._llama.trained_context}; shorten the text or raise model.context"
+            )
+        return self._steered(tokens, prompt.steering) if prompt.steering else tokens
+
+    def _steered(self, tokens: Tokens, steering: Steering) -> Tokens:
+        blocks = self._blocks(steering.layers)
+        if min(blocks) < FIRST_STEERED or len(set(blocks)) < len(blocks):
+            raise OczyError(
+                f"cortex.layers: these are layers {list(blocks)} of this model, "
+                f"but steering needs distinct ones from {FIRST_STEERED} up"
+            )
+        return tokens._replace(steered=blocks, steering=steering.values)

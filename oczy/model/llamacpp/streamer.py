@@ -1,0 +1,51 @@
+"""Streams answers to an event loop, while a worker thread writes them in shared batches."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from concurrent.futures import Executor
+
+from oczy.model.calls import Prompt
+from oczy.model.llamacpp.llama import Llama
+from oczy.model.llamacpp.streaming import Progress, Stream, Streams
+from oczy.model.llamacpp.template import ChatTemplate
+from oczy.model.seams import Piece, PromptTooLong, StreamRequest
+
+
+class LocalStreamer:
+    def __init__(self, llama: Llama, template: ChatTemplate, context: int, worker: Executor) -> None:
+        self._streams, self._template, self._worker = Streams(llama, context), template, worker
+        self._context = min(context, llama.trained_context)
+        self._listeners: dict[Stream, asyncio.Queue[Progress | Exception]] = {}
+        self._stepping: asyncio.Task[None] | None = None
+
+    async def __call__(self, prompt: Prompt, request: StreamRequest) -> AsyncIterator[Piece]:
+        ids = (await asyncio.wrap_future(self._worker.submit(self._template.for_answer, prompt))).ids
+        if (room := self._context - len(ids)) < 1:
+            raise PromptTooLong(
+                f"This model's maximum context length is {self._context} tokens, and the messages "
+                f"take {len(ids)}; shorten them (see serve.context)"
+            )
+        return self._pieces(Stream(ids, request._replace(max_tokens=min(request.max_tokens, room))))
+
+    async def _pieces(self, stream: Stream) -> AsyncIterator[Piece]:
+        listener = self._listeners[stream] = asyncio.Queue()
+        self._streams.waiting.append(stream)
+        if self._stepping is None or self._stepping.done():
+            self._stepping = asyncio.create_task(self._step_while_busy())
+        while not isinstance(progress := await listener.get(), Exception):
+            yield Piece(progress.text, progress.ending, len(stream.prompt), len(stream.written))
+            if progress.ending:
+                return
+        raise progress
+
+    async def _step_while_busy(self) -> None:
+        while self._listeners:
+            try:
+                for progress in await asyncio.wrap_future(self._worker.submit(self._streams.step)):
+                    self._listeners[progress.stream].put_nowait(progress)
+                    if progress.ending:
+                        del self._listeners[progress.stream]
+            except Exception as error:  # each waiting request reports it
+                self._streams.reset()
+                while self._listeners:
+                    self._listeners.popitem()[1].put_nowait(error)

@@ -1,0 +1,188 @@
+"""Layers settings: the defaults, an earlier run's, a file's, the flags, then each `--set`."""
+
+import json
+import os
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from oczy.agent.modulators import MODULATORS
+from oczy.core.errors import OczyError, cause, suggest
+from oczy.core.settings import Settings
+from oczy.core.textfile import read_json, read_text
+from oczy.pipeline.plugin_source import located, name_of
+from oczy.store.runs import Run, find_critic_run, find_run
+
+
+@dataclass(frozen=True)
+class Request:
+    """What `oczy run` and the flows are asked to do, in plain values."""
+
+    stage: str | None = None
+    model: str | None = None
+    curriculum: str | None = None
+    config: str | None = None
+    overrides: Sequence[str] | None = None
+    name: str | None = None
+    from_run: str | None = None
+    limit: int | None = None
+    force: bool = False
+    logs: str | None = None
+    max_hours: float | None = None
+    critic_run: str | None = None
+
+
+def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """{'a': {'b': 1}} as {'a.b': 1}."""
+    flat: dict[str, Any] = {}
+    for name, value in values.items():
+        is_section = value and isinstance(value, dict)
+        flat |= flatten(value, f"{prefix}{name}.") if is_section else {f"{prefix}{name}": value}
+    return flat
+
+
+DEFAULTS = flatten(Settings().model_dump(mode="json"))
+_TEXT_SETTINGS = {"curriculum", "grader", "model", "model.source", "model.revision", "model.chat_template"}
+_TEXT_SETTINGS |= {"dask.address", "logs", "logs.dataset", "logs.critic"}
+
+
+def as_overrides(settings: Mapping[str, Any]) -> tuple[str, ...]:
+    """Values by name, nested or dotted, as `--set` takes them."""
+    return tuple(
+        f"{name}={value if name in _TEXT_SETTINGS and value is not None else json.dumps(value, default=str)}"
+        for name, value in flatten(dict(settings)).items()
+    )
+
+
+def configure(request: Request, home: Path, runs: Sequence[Run] | None = None) -> Settings:
+    values: dict[str, Any] = {}
+    origins: dict[str, str] = {}
+    for origin, folder, name, value in _assignments(request, home, runs):
+        if value in ({}, None) and any(known.startswith(f"{name}.") for known in DEFAULTS):
+            continue  # a section with nothing in it
+        name = {"model": "model.source", "logs": "logs.dataset"}.get(name, name)
+        if name not in DEFAULTS:
+            inside = [known for known in DEFAULTS if known.startswith(f"{name}.")]
+            inside = inside or [known for known in DEFAULTS if known.endswith(f".{name}")]
+            raise OczyError(f"{origin}: there is no setting '{name}'; {suggest(name, inside or DEFAULTS)}")
+        if name in ("curriculum", "model.source") and isinstance(value, str) and value:
+            path = folder / _from_home(value)
+            value = str(path.absolute()) if name == "curriculum" or path.exists() else value
+        if name in ("grader", "replay.modulators"):
+            value = _with_folders(value, folder)
+        section, _, field = name.rpartition(".")
+        (values.setdefault(section, {}) if section else values)[field] = value
+        origins[name] = origin
+    try:
+        settings = Settings.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = ".".join(part for part in problem["loc"] if isinstance(part, str))
+        raise OczyError(f"{origins[name]}: {name}: {cause(problem)}") from error
+    _check_together(settings, request, origins)
+    return settings
+
+
+def _check_together(settings: Settings, request: Request, origins: Mapping[str, str]) -> None:
+    modulators = list(map(name_of, settings.replay.modulators or ()))
+    for name in modulators:
+        if name not in MODULATORS and ":" not in name:
+            hint = f"name your own as module:function, or {suggest(name, MODULATORS)}"
+            raise OczyError(f"{origins['replay.modulators']}: there is no modulator '{name}'; {hint}")
+        if modulators.count(name) > 1:
+            raise OczyError(f"{origins['replay.modulators']}: two modulators are named '{name}'")
+    if request.logs is not None and request.curriculum is not None:
+        raise OczyError("--logs: a run is on logs or on a curriculum, so leave out one of them")
+    if settings.bench.names and settings.logs.dataset:
+        raise OczyError(
+            f"{origins['logs.dataset']}: benchmarks need probes, and logs have none; "
+            "set logs.dataset=null or bench.names=null"
+        )
+    if settings.logs.critic and not settings.logs.dataset:
+        raise OczyError(f"{origins['logs.critic']}: a critic to score with needs a dataset; add --logs")
+    if request.max_hours is not None and not (request.max_hours > 0 and settings.logs.dataset):
+        raise OczyError("--max-hours: needs --logs, and a number above 0")
+    if settings.dask.workers and settings.dask.address:
+        raise OczyError(
+            f"{origins['dask.address']}: dask.address joins a cluster and dask.workers starts one; "
+            "set dask.address=null or dask.workers=0"
+        )
+
+
+def _with_folders(value: Any, folder: Path) -> Any:
+    if isinstance(value, list):
+        return [_with_folders(each, folder) for each in value]
+    return located(value, folder, Path()) if isinstance(value, str) else value
+
+
+def _from_home(path: str) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises on an unknown ~name
+
+
+def _assignments(
+    request: Request, home: Path, runs: Sequence[Run] | None
+) -> Iterator[tuple[str, Path, str, Any]]:
+    """Where each was given, the folder that its paths start from, its name and its value."""
+    here = Path()
+    if request.from_run is not None:
+        for name, value in flatten(find_run(home, request.from_run, runs).settings).items():
+            yield f"--from {request.from_run}", here, name, value
+    if request.critic_run is not None:
+        for name, value in flatten(find_critic_run(home, request.critic_run, runs).settings).items():
+            if name.startswith(("model.", "markers", "logs.history_tokens", "logs.message_tokens")):
+                yield f"run {request.critic_run}", here, name, value
+        yield "--run", here, "logs.critic", request.critic_run
+    if request.curriculum is not None:  # and not the logs of the run that it starts from
+        yield from (("--curriculum", here, name, None) for name in ("logs.dataset", "logs.critic"))
+    if request.logs is not None:  # and not the benchmarks of the run that it starts from
+        yield "--logs", here, "bench.names", None
+    if request.config is not None:
+        path = _from_home(request.config)
+        for name, value in flatten(_read_config(path)).items():
+            yield str(path), path.parent, name, value
+    for flag in ("model", "curriculum", "limit", "logs"):
+        if getattr(request, flag) is not None:
+            yield f"--{flag}", here, flag, getattr(request, flag)
+    for override in request.overrides or ():
+        name, equals, text = override.partition("=")
+        if not equals:
+            raise OczyError(f"--set {override}: write it as NAME=VALUE, such as critic.hidden_units=32")
+        yield "--set", here, name.strip(), _parse_value(name.strip(), text)
+
+
+def _parse_value(name: str, text: str) -> Any:
+    """JSON, or a bare word, or a list of those, whose brackets and quotes a shell may have eaten."""
+    if name in _TEXT_SETTINGS and text != "null":
+        return text
+    try:
+        return json.loads(text)
+    except ValueError:
+        if name == "markers":  # they hold commas and end in spaces, so nothing is guessed
+            raise OczyError(
+                """--set markers: write a JSON list, such as 'markers=["no, ", "oops"]'"""
+            ) from None
+    items = text.strip().removeprefix("[").removesuffix("]")
+    is_list = items != text or "," in text
+    return [_parse_value(name, item.strip()) for item in items.split(",")] if is_list else text
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        match path.suffix.lower():
+            case ".json":
+                content = read_json(path)
+            case ".yaml" | ".yml":
+                content = YAML(typ="safe", pure=True).load(read_text(path)) or {}
+            case _:
+                content = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, YAMLError) as error:
+        raise OczyError(f"{path}: not a valid settings file: {' '.join(str(error).split())}") from error
+    if not isinstance(content, dict):
+        raise OczyError(f"{path}: a settings file maps names to values")
+    return content

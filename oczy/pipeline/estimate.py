@@ -1,0 +1,30 @@
+"""What reading a dataset's new turns would cost, without running the model."""
+
+from typing import NamedTuple
+
+from oczy.core.settings import Settings
+from oczy.datasets.shards import stored_readings
+from oczy.pipeline.sources import Sources
+from oczy.stages.logs.readings import wanted_readings
+
+_FLOAT_BYTES = 4
+
+
+class Estimate(NamedTuple):
+    turns: int
+    model_calls: int
+    labelled_calls: int  # those that go first
+    disk_bytes: int  # of the new shards, before compression
+
+
+def estimate(sources: Sources, settings: Settings, *, forced: bool) -> Estimate:
+    stored = {} if forced else stored_readings(sources.logs.shards)
+    with sources.backends.open(None) as model:
+        wanted, width = wanted_readings(sources.logs, settings, model.reader), model.reader.width
+    missing = [each for each in wanted if each.reading not in stored]
+    size = 0
+    for each in missing:
+        said = each.conversation[each.at]
+        states = len(settings.model.layers) + len(said.replies) * len(settings.model.reply_layers)
+        size += states * width * _FLOAT_BYTES + sum(len(text.encode()) for text in (*said[:2], *said.replies))
+    return Estimate(len(wanted), len(missing), sum(each.turn.outcome is not None for each in missing), size)

@@ -1,0 +1,40 @@
+"""A finished run's figures, and what `oczy run` prints of them."""
+
+from pathlib import Path
+
+from oczy.core.settings import Settings
+from oczy.metrics.database import Result, fetch, scan
+from oczy.metrics.measure import measured
+from oczy.pipeline.graph import tables_in
+from oczy.pipeline.kinds import kind_of
+from oczy.pipeline.pages import write_report
+from oczy.report.summary import Results, print_stages
+from oczy.store.runs import Run
+from oczy.store.schemas import METRICS, TRACES, VERDICTS
+
+
+def stored_results(run: Run, home: Path) -> Results:
+    metrics, verdicts = (
+        fetch(scan(each, run.folder(home, "metrics"))).records() for each in (METRICS, VERDICTS)
+    )
+    return Results(run, metrics, verdicts, whole=True)
+
+
+def print_summary(run: Run, home: Path) -> None:
+    settings = Settings.model_validate(run.settings)
+    print_stages(run)
+    if run.record("metrics"):
+        kind_of(settings).print_results(stored_results(run, home))
+    elif run.record("critic"):
+        tables = tables_in({each.stage: home / each.artifact for each in run.stages})
+        names = ("metrics", "verdicts")
+        with measured(tables, settings, only=names, sliced=False) as connection:
+            metrics, verdicts = (Result.of(connection.execute(f"FROM {name}")).records() for name in names)
+        kind_of(settings).print_results(Results(run, metrics, verdicts, whole=False))
+    print(f"\nRun:    {run.name}")
+    if run.record("report"):
+        print(f"Report: {write_report(home, run.id)}")
+    if run.unread_turns:
+        print(f"Left:   {run.unread_turns} turns, which the next run reads")
+    if folder := run.folder(home, "rollout"):
+        print(f"Traces: {folder / TRACES.file}")

@@ -1,0 +1,78 @@
+"""What a run reads from outside the store's graph. Each is loaded once, when it is first needed."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from oczy.core.errors import OczyError
+from oczy.core.settings import Settings
+from oczy.datasets.snapshot import Snapshot, take_snapshot
+from oczy.experiment.lessons import Curriculum
+from oczy.experiment.loading import load_curriculum
+from oczy.model.backends import Backends
+from oczy.pipeline.graph import Stage
+from oczy.pipeline.plugins import Plugin
+from oczy.store.artifacts import read_manifest
+from oczy.store.runs import Run, StageRecord, find_critic_run
+
+_SHAPES_VECTORS = ("layers", "reply_layers", "pooling", "chat_template")
+
+
+class Sources:
+    def __init__(self, settings: Settings, home: Path, runs: Sequence[Run]) -> None:
+        self._settings, self._home = settings, home
+        self.backends = Backends(settings)
+        self.critic_run = find_critic_run(home, settings.logs.critic, runs) if settings.logs.critic else None
+
+    @cached_property
+    def lessons(self) -> Curriculum:
+        return load_curriculum(Path(self._settings.curriculum) if self._settings.curriculum else None)
+
+    @cached_property
+    def logs(self) -> Snapshot:
+        assert self._settings.logs.dataset is not None
+        return take_snapshot(self._home, self._settings.logs.dataset, self._settings.limit)
+
+    @cached_property
+    def grader(self) -> Plugin | None:
+        return Plugin(self._settings.grader, "grader") if self._settings.grader else None
+
+    @cached_property
+    def modulators(self) -> list[Plugin]:
+        named = self._settings.replay.modulators or ()
+        return [Plugin(each, "replay.modulators") for each in named if ":" in each]
+
+    def plugins_of(self, stage: Stage) -> list[Plugin]:
+        graders = [self.grader] if "grader" in stage.settings and self.grader else []
+        return graders + (self.modulators if stage.calls_modulators else [])
+
+    def drop_forgotten(self) -> None:
+        """`forget` waits for no run that is not on record yet, so one that now is must look again."""
+        if "logs" in vars(self) and self.logs.outlived():
+            del self.logs
+
+    @cached_property
+    def critic_record(self) -> StageRecord:
+        """Of the run that `logs.critic` names, once it is sure that its vectors were this model's."""
+        run = self.critic_run
+        assert run is not None
+        record, encoded = run.record("critic"), run.record("rollout") or run.record("encode")
+        if record is None or encoded is None:
+            raise OczyError(f"run '{run.name}' trained no critic; `oczy run critic --from {run.id}` does")
+        folders = run.whole_folders(self._home, ("critic", encoded.stage))
+        if not (folders["critic"] / "critic.json").exists():
+            raise OczyError(
+                f"run '{run.name}' lost its critic when a conversation was forgotten; "
+                f"`oczy run --from {run.id}` trains another"
+            )
+        theirs, ours = Settings.model_validate(run.settings).model, self._settings.model
+        trained_on = read_manifest(folders[encoded.stage])["key_parts"]["model"]["sha256"]
+        if trained_on != self.backends.reader.fingerprint["sha256"]:
+            raise OczyError(
+                f"{ours.source}: not the model that the critic of run '{run.name}' was trained on "
+                f"({theirs.source}, as it was then); a critic reads the states of one model only"
+            )
+        for name in _SHAPES_VECTORS:
+            if getattr(theirs, name) != getattr(ours, name):
+                raise OczyError(f"model.{name}: the critic of run '{run.name}' needs {getattr(theirs, name)}")
+        return record

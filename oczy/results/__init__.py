@@ -1,1 +1,0 @@
-"""Internal. DuckDB over the stored Parquet files."""

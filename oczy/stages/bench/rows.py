@@ -1,0 +1,58 @@
+"""The rows of `bench_turns`: of arms' conversations, and of questions that stand alone."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from oczy.agent.agent import Question
+from oczy.core.progress import progress_bar
+from oczy.experiment.arms import Arm, Played
+from oczy.experiment.rows import answer_columns, turn_rows
+from oczy.model.calls import Completion, Decoding
+from oczy.model.seams import Model
+from oczy.store.schemas import BENCH_TURNS
+
+Row = dict[str, Any]
+
+
+class Asked(NamedTuple):
+    question: Question
+    passes: Callable[[str], bool]
+    columns: Row
+
+
+def arm_row(bench: str, arm: Arm, turn: Row, phase: str) -> Row:
+    turn_id = f"{bench}-{arm.subject}-{arm.name}-{phase}-{turn['turn_id']}"
+    own = {"turn_id": turn_id, "bench": bench, "subject": arm.subject, "phase": phase}
+    return BENCH_TURNS.blank | turn | arm.columns | own
+
+
+def live_rows(bench: str, played: Played, model: Model) -> list[Row]:
+    return [arm_row(bench, arm, row, "live") for arm, each in played for _, row in turn_rows(each, model)]
+
+
+def answer_all(
+    title: str, questions: Sequence[Question], model: Model, decoding: Decoding = Decoding()
+) -> list[Completion]:
+    with progress_bar(title, len(questions), "questions") as done:
+        prompts = [question.prompt for question in questions]
+        return model.answer(prompts, lambda share: done(share * len(questions)), decoding)
+
+
+def graded_rows(
+    bench: str, asked: Sequence[Asked], model: Model, decoding: Decoding = Decoding()
+) -> Iterator[Row]:
+    completions = answer_all(bench, [each.question for each in asked], model, decoding)
+    fixed = {
+        "bench": bench,
+        "phase": "final",
+        "kind": "probe",
+        "has_history": False,
+        "label_source": "grader",
+    }
+    for number, ((question, passes, columns), completion) in enumerate(zip(asked, completions, strict=True)):
+        graded = {
+            "turn_id": f"{bench}-{number}",
+            "note_passes": question.note is not None and passes(question.note),
+            "outcome": "accepted" if passes(completion.text) else "corrected",
+        }
+        yield BENCH_TURNS.blank | columns | answer_columns(question, completion, model) | fixed | graded
