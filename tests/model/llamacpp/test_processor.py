@@ -1,0 +1,61 @@
+"""A llama.cpp that was compiled for another processor gives one error, and no "Illegal instruction"."""
+
+import platform
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import SMALL_MODEL, oczy
+
+from oczy.core.errors import OczyError
+from oczy.model.llamacpp import processor
+from oczy.model.llamacpp.processor import check_processor
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the check is Linux's")
+MEND = f"{sys.executable} -m pip install --force-reinstall --no-deps --no-cache-dir llama-cpp-python=="
+ABSENT = "avx2" if platform.machine() == "aarch64" else "sve"
+
+
+def library(folder, source):
+    command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", folder / "libggml-cpu.so"]
+    subprocess.run(command, input=source, text=True, check=True)
+    return {"LLAMA_CPP_LIB_PATH": str(folder)}
+
+
+def test_the_installed_build_passes_here_and_not_where_its_instructions_are_missing(monkeypatch):
+    check_processor()
+    monkeypatch.setattr(processor, "__cpu_features__", dict.fromkeys(processor.__cpu_features__, False))
+    with pytest.raises(OczyError, match=r"lacks \(.*(AVX2|DOTPROD)"):
+        check_processor()
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (f"int ggml_cpu_has_{ABSENT}() {{ return 1; }}", f"({ABSENT.upper()})"),
+        (
+            "#include <signal.h>\n__attribute__((constructor)) void f() { raise(SIGILL); }",
+            "(it cannot even be",
+        ),
+    ],
+    ids=["one instruction set is missing", "loading it is fatal"],
+)
+def test_a_command_names_the_cause_and_the_remedy(tmp_path, small_model, server, source, cause):
+    env = library(tmp_path, source) | server.env
+    done = oczy(tmp_path / "home", "run", "--model", SMALL_MODEL, "--limit", "2", env=env)
+    assert done.returncode == 2
+    assert cause in (message := done.stderr.splitlines()[-1])
+    assert MEND in message
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("qemu-x86_64"), reason="needs qemu-user")
+@pytest.mark.skipif(not processor.__cpu_features__["AVX512F"], reason="needs a build for AVX-512")
+def test_a_build_for_avx512_on_an_emulated_processor_with_avx2(home):
+    emulated = ["qemu-x86_64", "-cpu", "Haswell-noTSX", sys.executable, "-m", "oczy"]
+    command = ["env", f"OCZY_HOME={home}", *emulated, "serve", "--run", "first", "--port", "0"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 2
+    assert "lacks (AVX512" in done.stderr
+    assert MEND in done.stderr

@@ -1,0 +1,131 @@
+"""What was stored with a release, or written against it, works as it did. `record.py` made the fixtures."""
+
+import json
+import shutil
+
+import pytest
+from release.record import QUESTION, interfaces, view
+from servers import oczy_server
+from support import FIXTURES, oczy, query, spawn
+
+from oczy.core.resources import PACKAGE, bundled
+from oczy.datasets.dataset import open_dataset
+from oczy.pipeline.configure import DEFAULTS, Request, configure, flatten
+from oczy.pipeline.pages import write_report
+from oczy.pipeline.runner import Pipeline
+from oczy.store.code import SAME_RESULTS, code_digests
+from oczy.store.digests import digest
+from oczy.store.runs import list_runs
+from oczy.store.verify import verify
+
+
+@pytest.fixture(params=sorted(FIXTURES.glob("release-*")), ids=lambda path: path.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def noted(release):
+    return json.loads((release / "release.json").read_text())
+
+
+@pytest.fixture
+def stored(release, tmp_path):
+    return shutil.copytree(release / "home", tmp_path / "home")
+
+
+def test_every_view_gives_the_same_rows(stored, noted):
+    assert verify(stored).damage == []
+    for name, then in noted["views"].items():
+        now = view(stored, name, list(then["columns"]))
+        assert (now["rows"], now["sha256"]) == (then["rows"], then["sha256"]), name
+        assert [each for each in now["columns"].items() if each[0] in then["columns"]] == list(
+            then["columns"].items()
+        )
+
+
+def test_commands_functions_and_flows_keep_their_parameters(noted):
+    now = json.loads(json.dumps(interfaces(bundled("flows"))))
+    for command, parameters in noted["commands"].items():
+        assert [each for each in parameters if each not in now["commands"][command]] == [], command
+        assert [each for each in now["commands"][command] if each[1] and each not in parameters] == [], (
+            command
+        )
+    for function, parameters in noted["python"].items():
+        assert now["python"][function][: len(parameters)] == parameters, function
+    for entrypoint, flow in noted["flows"].items():
+        assert now["flows"][entrypoint]["name"] == flow["name"]
+        assert {name: now["flows"][entrypoint]["schema"][name] for name in flow["schema"]} == flow["schema"]
+
+
+def test_every_setting_is_still_known_and_keeps_its_value(stored):
+    for run in list_runs(stored):
+        then = flatten(run.settings)
+        now = flatten(configure(Request(from_run=run.id), stored).model_dump(mode="json"))
+        assert then.keys() <= DEFAULTS.keys()
+        assert {name: now[name] for name in then} == then
+
+
+def test_its_reports_open_and_its_labels_are_kept(stored):
+    for run, words in (("base", "Predictive claim"), ("logs", "Predictive claim"), ("needle", "Needles")):
+        assert words in write_report(stored, run).read_text()
+    with open_dataset(stored, "chats") as dataset:
+        sources = sorted(turn.label_source or "" for turn in dataset.turns())
+    assert sources == ["", *["import"] * 8, "sheet_random"]
+    assert oczy(stored, "diff", "base", "logs").returncode == 0
+
+
+@pytest.mark.parametrize(("run", "last"), [("base", "strip"), ("needle", "needle"), ("logs", "encode")])
+def test_stages_are_built_again_from_its_cached_calls_and_shards(stored, run, last):
+    """Only stages before the critic: its last digits, and so replay's prompts, differ between processors."""
+    shards = sorted(stored.glob("datasets/*/shards/*"))
+    again = Pipeline(Request(last, from_run=run, name="again"), stored).check_inputs().run_here()
+    assert {(each.status, each.model_calls) for each in again.stages} == {("built", 0)}
+    assert sorted(stored.glob("datasets/*/shards/*")) == shards != []
+    columns = "turn_id, request, answer, reply, outcome"
+    sql = f"select {columns}, hidden from traces union all select {columns}, null from bench_turns order by 1"
+    assert query(stored, sql, "again").rows == query(stored, sql, run).rows != []
+
+
+@pytest.mark.parametrize("module", json.loads(SAME_RESULTS.read_bytes()))
+def test_the_code_behind_calls_and_shards_is_known_to_compute_what_it_did(module):
+    now = digest(code_digests(module))
+    assert json.loads(SAME_RESULTS.read_bytes())[module]["now"] == now, (
+        f"{module}, or a module that it imports, has changed, so users' cached work will be made again. "
+        f'If it computes the same, set its "now" in {SAME_RESULTS.name} to {now}; if not, delete its entry.'
+    )
+
+
+def test_a_change_to_the_decoding_code_does_not_reuse_its_calls(stored, tmp_path):
+    for folder in ("oczy", "data", "sql", "flows"):
+        shutil.copytree(PACKAGE.parent / folder, tmp_path / "tree" / folder)
+    with (tmp_path / "tree/oczy/model/llamacpp/batching.py").open("a") as file:
+        file.write("CHANGED = True\n")
+    done = spawn(stored, "run", "--from", "logs", "--dry-run", "--json", cwd=tmp_path / "tree")
+    assert json.loads(done.stdout)["estimate"]["model_calls"] == 10
+    done = oczy(stored, "run", "--from", "logs", "--dry-run", "--json")
+    assert json.loads(done.stdout)["estimate"]["model_calls"] == 0
+
+
+def test_the_endpoint_keeps_its_routes_its_fields_and_what_it_learned(stored, noted):
+    def shape(value):
+        if isinstance(value, list):
+            return {key for item in value for key in shape(item)}
+        items = value.items() if isinstance(value, dict) else ()
+        return {f"{name}.{key}" for name, item in items for key in ("", *shape(item))}
+
+    then = noted["served"]
+    with oczy_server(stored) as served:
+        assert served.http.get("/memory", params={"user": "ada"}).json() == then["memory"]
+        body = {"model": "oczy", "messages": [{"role": "user", "content": QUESTION}], "user": "ada"}
+        now = served.http.post("/chat/completions", json=body | {"max_tokens": 8}).json()
+        assert shape(then["completion"]) <= shape(now)
+        assert now["oczy"]["note"] == then["memory"]["data"][0]["note"]
+        feedback = {"id": then["completion"]["id"], "outcome": "corrected"}
+        assert (
+            served.http.post("/feedback", json=feedback).json()["turn_id"]
+            == then["completion"]["oczy"]["turn_id"]
+        )
+        assert served.http.get("/models/vanilla").json() in served.http.get("/models").json()["data"]
+        assert served.http.delete("/memory/1", params={"user": "ada"}).json()["deleted"]
+        assert served.http.delete("/memory", params={"user": "ada"}).json()["deleted"]

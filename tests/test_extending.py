@@ -1,0 +1,136 @@
+"""The table for extending in docs/architecture.md is true: each test follows a row of it, in a copy."""
+
+import json
+import shutil
+
+import pytest
+from log_files import row
+from servers import oczy_server
+from support import built, spawn, statuses
+
+from oczy.core.resources import PACKAGE
+from oczy.ingest.formats import choice
+from oczy.ingest.formats.base import LogFormat
+from oczy.ingest.formats.messages import Message, make_chat
+from oczy.ingest.records import BadRecord, Record
+
+WRITER = """
+import numpy as np
+from oczy.model.calls import Completion
+from oczy.model.seams import Piece, Usage
+
+class Parrot:
+    fingerprint, usage = {"parrot": "1"}, Usage()
+
+    def open(self, cache, remote):
+        return self
+
+    def close(self):
+        pass
+
+    def render(self, prompt):
+        return prompt.messages[-1].content
+
+    def generate(self, prompts, tick, decoding):
+        return [Completion(f"Polly: {self.render(each)}", (), False, np.empty(0)) for each in prompts]
+
+    def streamer(self, settings, worker):
+        async def stream(prompt, request):
+            async def pieces():
+                yield Piece("Polly: ", None, 1, 1)
+                yield Piece(self.render(prompt), "stop", 1, 2)
+            return pieces()
+        return stream
+"""
+STAGE = """
+def build(settings, inputs, out):
+    turns = inputs.read("rollout", "traces").iter_rows(named=True)
+    out.write("lengths", (turn | {"letters": len(turn["answer"])} for turn in turns))
+"""
+DECLARATION = (
+    'Stage("curriculum.count", ("rollout",), (), (Table("lengths", "turn_id VARCHAR, letters BIGINT"),)),'
+)
+
+
+@pytest.fixture
+def tree(tmp_path):
+    for folder in ("oczy", "data", "sql", "flows"):
+        shutil.copytree(PACKAGE.parent / folder, tmp_path / "tree" / folder)
+    return tmp_path / "tree"
+
+
+def edit(path, old, new):
+    assert path.read_text().count(old) == 1
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_a_second_back_end_is_one_file_and_the_line_that_chooses_it(tree, home, server):
+    (tree / "oczy/model/parrot.py").write_text(WRITER)
+    edit(tree / "oczy/model/backends.py", "\nT = ", "from oczy.model.parrot import Parrot\nT = ")
+    edit(tree / "oczy/model/backends.py", "Backend[Writer] = local", "Backend[Writer] = Parrot()")
+
+    flags = ("--from", "first", "--limit", "2", "--name", "base", "--json")
+    assert "rollout" in built(spawn(home, "run", "critic", *flags, cwd=tree, env=server.env))
+    sql = "from traces select min(answer = 'Polly: ' || prompt), min(len(hidden)), count(distinct hidden) > 1"
+    done = spawn(home, "sql", sql, "--run", "base", "--format", "csv", cwd=tree)
+    assert done.stdout.splitlines()[1] == "True,576,True"  # its answers have the local model's states
+
+    with oczy_server(home, cwd=tree) as served:
+        assert served.answer("Who is there?") == "Polly: Who is there?"
+
+    edit(tree / "oczy/model/parrot.py", 'f"Polly: ', 'f"Kiki: ')
+    stages = json.loads(spawn(home, "status", "--json", cwd=tree).stdout)["stages"]
+    assert stages[1]["why"] == ["code changed (oczy.model.parrot)"]
+
+
+def test_a_new_stage_is_its_module_and_its_declaration(tree, home, server):
+    (tree / "oczy/stages/curriculum/count.py").write_text(STAGE)
+    edit(
+        tree / "oczy/pipeline/graph.py",
+        '    Stage("curriculum.strip"',
+        f'{DECLARATION}Stage("curriculum.strip"',
+    )
+
+    found = statuses(spawn(home, "status", "--json", cwd=tree))
+    assert [stage for stage in found if found[stage] == "stale"] == ["count"]
+    script = """if True:
+        import json, oczy
+        from prefect.flows import load_flow_from_entrypoint
+        flow = load_flow_from_entrypoint("flows/stages.py:count")
+        stages = flow(from_run="first", name="counted")["stages"]
+        sql = "select letters = len(answer) from lengths join traces using (turn_id)"
+        same = oczy.sql(sql, run="counted")
+        print(json.dumps([flow.name, [each["status"] for each in stages], list(set(same.to_series()))]))
+    """
+    done = spawn(home, python=("-c", script), cwd=tree, env=server.env)
+    assert json.loads(done.stdout) == ["oczy-count", ["cached", "cached", "built"], [True]], done.stderr
+
+
+class Events(LogFormat):
+    """One message a record, with the conversations mixed."""
+
+    def __init__(self, columns):
+        super().__init__(columns)
+        self.threads = {}
+
+    def recognises(self, cells, layout):
+        return {"thread", "speaker", "said"} <= cells.keys()
+
+    def read(self, cells, layout):
+        self.threads.setdefault(cells["thread"], []).append(Message(cells["speaker"], cells["said"]))
+        return []
+
+    def finish(self):
+        for thread, messages in self.threads.items():
+            try:
+                yield Record(f"thread {thread}", make_chat(thread, messages, {}, is_whole=True))
+            except BadRecord as error:
+                yield Record(f"thread {thread}", error)
+
+
+def test_a_new_log_format_may_gather_a_conversation_from_several_records(logs, monkeypatch):
+    monkeypatch.setattr(choice, "FORMATS", (*choice.FORMATS, Events))
+    table = "thread,speaker,said\na,user,Hi?\nb,user,Lost?\na,assistant,Hello.\na,user,No.\n"
+    report = logs.add(table, [row("other")])
+    assert logs.turns("turn_id", "answer", "reply") == [("a:0", "Hello.", "No."), ("c:0", "other.", None)]
+    assert [each[1:] for each in report.rejected] == [("thread b", "no answer from the assistant")]
