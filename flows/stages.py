@@ -5,20 +5,20 @@ from functools import partial
 from inspect import signature
 from typing import Any
 
-from oczy.orchestration.launch import bundled_flow
 from oczy.orchestration.tasks import flow
 from oczy.pipeline.graph import NAMES
 
+from .pipeline import pipeline
 
-def _flow_of(stage: str, pipeline: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Any]]:
+
+def _flow_of(stage: str) -> Callable[..., dict[str, Any]]:
     def through_stage(*arguments: Any, **named: Any) -> dict[str, Any]:
-        return pipeline(stage, *arguments, **named)
+        return pipeline.fn(stage, *arguments, **named)
 
-    through_stage.__signature__ = signature(partial(pipeline, stage))  # type: ignore[attr-defined]
-    through_stage.__annotations__ = pipeline.__annotations__
+    through_stage.__signature__ = signature(partial(pipeline.fn, stage))  # type: ignore[attr-defined]
+    through_stage.__annotations__ = pipeline.fn.__annotations__
     description = f"`oczy run {stage}`: finds or builds the stage's inputs, and stops after it."
     return flow(name=f"oczy-{stage}", description=description, persist_result=False)(through_stage)
 
 
-_pipeline = bundled_flow("pipeline").fn
-globals().update({name: _flow_of(name, _pipeline) for name in NAMES})
+globals().update({name: _flow_of(name) for name in NAMES})

@@ -172,11 +172,12 @@ def test_a_grader_must_give_true_or_false(tmp_path):
         ("grader=grading", "grader: write 'grading' as module:function"),
         ("grader=absent:f", "grader: absent:f: found no absent.py in this folder"),
         ("replay.modulators=signals.objection", "no modulator 'signals.objection'; name your own as module:"),
-        ("replay.modulators=signals:objection,./signals.py:objection", "two modulators are named"),
+        ("replay.modulators=signals:objection,old/signals.py:objection", "two modulators are named"),
     ],
 )
 def test_a_bad_name_fails_before_any_work(tmp_path, setting, message):
-    done = oczy(tmp_path / "home", "run", "--set", setting, cwd=write(tmp_path, FILES))
+    write(tmp_path, FILES | {"old/signals.py": FILES["signals.py"]})
+    done = oczy(tmp_path / "home", "run", "--set", setting, cwd=tmp_path)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert message in done.stderr
     assert not (tmp_path / "home").exists()
