@@ -7,7 +7,7 @@ from functools import lru_cache
 import snowballstemmer
 
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
-_STEMMER = snowballstemmer.stemmer("english")
+_stem = lru_cache(maxsize=1 << 16)(snowballstemmer.stemmer("english").stemWord)
 _FUNCTION_WORDS = """
 a about after again all also am an and any are aren't as at be been before being both but by can can't could
 did didn't do does doesn't don't each for from had has have he her here him his how i i'd i'll i'm i've if in
@@ -28,4 +28,4 @@ def words(text: str) -> list[str]:
 @lru_cache(maxsize=1 << 16)
 def content_words(text: str) -> frozenset[str]:
     """The stems of the words that carry meaning, so that 'the boats' and 'boat' agree."""
-    return frozenset(_STEMMER.stemWord(word) for word in words(text) if word not in _SKIPPED)
+    return frozenset(_stem(word) for word in words(text) if word not in _SKIPPED)
