@@ -61,7 +61,7 @@ def test_the_examples_run_on_the_real_model(home, server, tmp_path):
     assert [found for _, found in rows] == [signal(reply=reply) for reply, _ in rows]
     assert len({found for _, found in rows}) > 1
     subjects = query(home, "select distinct subject from metrics where metric = 'uptake' order by 1", "own")
-    assert subjects.rows == [("lexical",), ("oracle",), ("signals:objection",), ("world_model",)]
+    assert subjects.rows == [("always",), ("oracle",), ("signals:objection",), ("world_model",)]
 
     flags = ("run", "rollout", "--from", "first", "--name", "graded", "--set", GRADER, "--json")
     assert built(oczy(home, *flags, env=server.env, cwd=tmp_path)) == ["rollout"]
