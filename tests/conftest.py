@@ -1,3 +1,4 @@
+import gc
 import os
 import pickle
 import select
@@ -22,6 +23,17 @@ from oczy.orchestration.temporary import starting_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Imports make millions of objects that never die, which the collector would walk again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_collection_modifyitems(items):

@@ -64,6 +64,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 def test_a_second_back_end_is_one_file_and_the_line_that_chooses_it(tree, home, server):
     (tree / "oczy/model/parrot.py").write_text(WRITER)
     edit(tree / "oczy/model/backends.py", "\nT = ", "from oczy.model.parrot import Parrot\nT = ")
@@ -83,6 +84,7 @@ def test_a_second_back_end_is_one_file_and_the_line_that_chooses_it(tree, home, 
     assert stages[1]["why"] == ["code changed (oczy.model.parrot)"]
 
 
+@pytest.mark.slow
 def test_a_new_stage_is_its_module_and_its_declaration(tree, home, server):
     (tree / "oczy/stages/curriculum/count.py").write_text(STAGE)
     edit(
