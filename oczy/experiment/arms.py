@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -38,7 +39,7 @@ class Arm:
     def modulator(self) -> Modulator:
         return self.unlisted or MODULATORS[self.name]
 
-    @property
+    @cached_property
     def columns(self) -> dict[str, Any]:
         return {
             "modulator": self.name,

@@ -34,7 +34,10 @@ class Packer(NamedTuple):
     def pieces(self, run: Sequence[Chunk]) -> Iterator[Chunk]:
         """The whole run if it fits, else each pass that does, else each prompt."""
         whole = [tokens for one in run for tokens in one]
-        for one in [whole] if self.fits(whole) else run:
+        if self.fits(whole):
+            yield whole
+            return
+        for one in run:
             yield from [one] if self.fits(one) else ([tokens] for tokens in one)
 
 
