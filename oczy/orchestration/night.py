@@ -30,8 +30,14 @@ def run_night(request: Request, watch: str | None) -> dict[str, Any]:
         counts = dataset.counts()
     if logs.critic is None and min(counts.corrected, counts.accepted) < _LABELS_TO_TRAIN:
         given = request.overrides or ()
-        lessons = replace(request, stage="critic", name=f"{request.name}-critic", logs=None, max_hours=None)
-        lessons = replace(lessons, overrides=(*given, "logs.dataset=null"))
+        lessons = replace(
+            request,
+            stage="critic",
+            name=f"{request.name}-critic",
+            overrides=(*given, "logs.dataset=null"),
+            logs=None,
+            max_hours=None,
+        )
         trained = run_stages(lessons, scheduled=True)["run"]
         # A limit was for the lessons: every logged turn gets its score.
         request = replace(request, critic_run=trained, overrides=(*given, "limit=null"))

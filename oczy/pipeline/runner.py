@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from oczy.core.errors import OutOfTime
 from oczy.core.progress import notice
@@ -156,7 +156,7 @@ class Pipeline:
         """Finds and records a stored artifact in one step, so that `gc` cannot come between."""
         with records_lock(self.home):
             if self._reuse(stage, parts):
-                return self._record(stage, parts, started, status="cached")
+                return self._record(stage, parts, started, "cached")
             if self.run.borrowed:
                 save_run(self.home, self.run)
             return None
@@ -183,7 +183,7 @@ class Pipeline:
         self._forced.discard(stage.name)
         self._artifacts[stage.name] = built
         with records_lock(self.home):
-            return self._record(stage, parts, started, status="built", identical=before and before == built)
+            return self._record(stage, parts, started, "built", before == built if before else None)
 
     def _inputs(self, stage: Stage, model: Model | None) -> Inputs:
         inputs = inputs_from({name: self._artifacts[name].folder for name in stage.inputs})
@@ -198,11 +198,19 @@ class Pipeline:
             inputs.modulators = {each.name: each.signal for each in self.sources.modulators}
         return inputs
 
-    def _record(self, stage: Stage, parts: Parts, started: float, **outcome: Any) -> StageRecord:
+    def _record(
+        self,
+        stage: Stage,
+        parts: Parts,
+        started: float,
+        status: Literal["built", "cached"],
+        identical: bool | None = None,
+    ) -> StageRecord:
         artifact, usage = self._artifacts[stage.name], self._usage[stage.name]
         record = StageRecord(
             stage=stage.name,
             key=key_of(parts),
+            status=status,
             seconds=round(time.monotonic() - started, 3),
             model_calls=usage.computed,
             model_seconds=round(usage.seconds, 3),
@@ -210,11 +218,11 @@ class Pipeline:
             prompts_distinct=usage.distinct,
             artifact=artifact.folder.relative_to(self.home).as_posix(),
             content=artifact.content,
-            **outcome,
+            identical=identical,
         )
         records = {each.stage: each for each in self.run.stages}
         known = records.get(stage.name)
-        if known is None or record.status == "built" or known.artifact != record.artifact:
+        if known is None or status == "built" or known.artifact != record.artifact:
             self.run.stages = list((records | {stage.name: record}).values())
         save_run(self.home, self.run)
         return record

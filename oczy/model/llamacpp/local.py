@@ -78,10 +78,8 @@ class LocalModel:
         self, prompts: Sequence[Prompt], tick: Tick = None, decoding: Decoding = Decoding()
     ) -> list[Completion]:
         own = self._settings
-        blocks, max_tokens = (
-            self._blocks(decoding.layers or own.layers),
-            decoding.max_tokens or own.max_tokens,
-        )
+        blocks = self._blocks(decoding.layers or own.layers)
+        max_tokens = decoding.max_tokens or own.max_tokens
         task = Task(blocks, own.pooling, max_tokens, own.echo_penalty, own.note_bonus, decoding.one_line)
         return self._run(prompts, task, tick)
 
