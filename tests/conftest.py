@@ -15,6 +15,7 @@ from log_files import Logs
 from servers import Server
 from support import SMALL_MODEL, build_stages, record_fake_run, spawn
 
+from oczy.core.resources import PACKAGE
 from oczy.core.settings import ModelSettings
 from oczy.model.cache import CallCache
 from oczy.model.llamacpp.local import LocalModel
@@ -125,6 +126,14 @@ def home(real_run, tmp_path):
 def small_local_model(small_model):
     with closing(LocalModel(small_model, ModelSettings(), CallCache(None))) as model:
         yield model
+
+
+@pytest.fixture
+def tree(tmp_path):
+    """A copy of the source, to change at will. A process that starts in it runs it."""
+    for folder in ("oczy", "data", "sql", "flows"):
+        shutil.copytree(PACKAGE.parent / folder, tmp_path / "tree" / folder)
+    return tmp_path / "tree"
 
 
 @pytest.fixture

@@ -27,6 +27,7 @@ from oczy.core.settings import Settings
 from oczy.core.words import words
 from oczy.experiment.loading import load_curriculum
 from oczy.metrics import measure, views
+from oczy.metrics.database import connect
 from oczy.model.calls import Completion
 from oczy.model.llamacpp.backend import LlamaCpp
 from oczy.model.seams import Model, Usage
@@ -169,6 +170,22 @@ def measured(artifacts, settings, **options):
 
 def query(home, sql, run=None):
     return views.query(home, VIEWS, sql, run)
+
+
+def verdicts_of(summary):
+    """What sql/ makes of a made-up summary: each verdict's metric, subject, verdict and reason."""
+    with connect() as connection:
+        connection.execute("create table unmeasured (metric text, subject text)")
+        connection.execute("create table bench_turns (turn_id text); create table bytes_held (metric text)")
+        connection.register("summary", summary.to_arrow())
+        for name in ("metrics", "criteria", "leak_check", "claims", "verdicts"):
+            connection.execute(f"create view {name} as {(bundled('sql') / f'{name}.sql').read_text()}")
+        return connection.execute("select metric, subject, verdict, reason from verdicts").fetchall()
+
+
+def edit_once(path, old, new):
+    assert path.read_text().count(old) == 1
+    path.write_text(path.read_text().replace(old, new))
 
 
 def stored_tables(artifacts):

@@ -1,14 +1,12 @@
 """The table for extending in docs/architecture.md is true: each test follows a row of it, in a copy."""
 
 import json
-import shutil
 
 import pytest
 from log_files import row
 from servers import oczy_server
-from support import built, spawn, statuses
+from support import built, edit_once, spawn, statuses
 
-from oczy.core.resources import PACKAGE
 from oczy.ingest.formats import choice
 from oczy.ingest.formats.base import LogFormat
 from oczy.ingest.formats.messages import Message, make_chat
@@ -52,23 +50,11 @@ DECLARATION = (
 )
 
 
-@pytest.fixture
-def tree(tmp_path):
-    for folder in ("oczy", "data", "sql", "flows"):
-        shutil.copytree(PACKAGE.parent / folder, tmp_path / "tree" / folder)
-    return tmp_path / "tree"
-
-
-def edit(path, old, new):
-    assert path.read_text().count(old) == 1
-    path.write_text(path.read_text().replace(old, new))
-
-
 @pytest.mark.slow
 def test_a_second_back_end_is_one_file_and_the_line_that_chooses_it(tree, home, server):
     (tree / "oczy/model/parrot.py").write_text(WRITER)
-    edit(tree / "oczy/model/backends.py", "\nT = ", "from oczy.model.parrot import Parrot\nT = ")
-    edit(tree / "oczy/model/backends.py", "Backend[Writer] = local", "Backend[Writer] = Parrot()")
+    edit_once(tree / "oczy/model/backends.py", "\nT = ", "from oczy.model.parrot import Parrot\nT = ")
+    edit_once(tree / "oczy/model/backends.py", "Backend[Writer] = local", "Backend[Writer] = Parrot()")
 
     flags = ("--from", "first", "--limit", "2", "--name", "base", "--json")
     assert "rollout" in built(spawn(home, "run", "critic", *flags, cwd=tree, env=server.env))
@@ -79,7 +65,7 @@ def test_a_second_back_end_is_one_file_and_the_line_that_chooses_it(tree, home, 
     with oczy_server(home, cwd=tree) as served:
         assert served.answer("Who is there?") == "Polly: Who is there?"
 
-    edit(tree / "oczy/model/parrot.py", 'f"Polly: ', 'f"Kiki: ')
+    edit_once(tree / "oczy/model/parrot.py", 'f"Polly: ', 'f"Kiki: ')
     stages = json.loads(spawn(home, "status", "--json", cwd=tree).stdout)["stages"]
     assert stages[1]["why"] == ["code changed (oczy.model.parrot)"]
 
@@ -87,7 +73,7 @@ def test_a_second_back_end_is_one_file_and_the_line_that_chooses_it(tree, home, 
 @pytest.mark.slow
 def test_a_new_stage_is_its_module_and_its_declaration(tree, home, server):
     (tree / "oczy/stages/curriculum/count.py").write_text(STAGE)
-    edit(
+    edit_once(
         tree / "oczy/pipeline/graph.py",
         '    Stage("curriculum.strip"',
         f'{DECLARATION}Stage("curriculum.strip"',

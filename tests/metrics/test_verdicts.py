@@ -2,9 +2,7 @@
 
 import polars as pl
 import pytest
-
-from oczy.core.resources import bundled
-from oczy.metrics.database import connect
+from support import verdicts_of
 
 PASSING = {
     ("accept_pred_auc", "hidden", None): 0.75,
@@ -60,16 +58,8 @@ def verdicts(changes, prompts=20):
     summary = pl.DataFrame(rows, [*names, "rarer_class_prompts", "reason"], orient="row").cast(
         {"reason": str}
     )
-    with connect() as connection:
-        connection.execute("create table unmeasured (metric text, subject text)")
-        connection.execute("create table bench_turns (turn_id text); create table bytes_held (metric text)")
-        connection.register("summary", summary.to_arrow())
-        for name in ("metrics", "criteria", "leak_check", "claims", "verdicts"):
-            connection.execute(f"create view {name} as {(bundled('sql') / f'{name}.sql').read_text()}")
-        found = connection.execute(
-            "select metric, verdict from verdicts where subject in ('hidden', 'world_model')"
-        )
-        return {metric: verdict for metric, verdict in found.fetchall() if verdict != "success"}
+    found = [row for row in verdicts_of(summary) if row[1] in ("hidden", "world_model")]
+    return {metric: verdict for metric, _, verdict, _ in found if verdict != "success"}
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ from types import SimpleNamespace
 import pytest
 from support import built, oczy, spawn, statuses
 
-from oczy.core.resources import PACKAGE
 from oczy.core.settings import UNKEYED
 from oczy.pipeline.configure import DEFAULTS
 from oczy.pipeline.graph import BENCHES, CURRICULUM, LOGS
@@ -116,10 +115,7 @@ TABLE = {
 
 
 @pytest.fixture
-def world(home, real_run, small_model, server, tmp_path):
-    tree = tmp_path / "tree"
-    for folder in ("oczy", "data", "sql", "flows"):
-        shutil.copytree(PACKAGE.parent / folder, tree / folder)
+def world(home, real_run, small_model, server, tree):
     made = SimpleNamespace(
         tree=tree, home=home, model=small_model, flags=list(real_run.flags), env=server.env, command=oczy
     )

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from logs_support import chats, imported
-from support import built, model_calls, oczy, query, record_fake_run
+from support import built, edit_once, model_calls, oczy, query, record_fake_run
 
 from oczy.core.errors import OczyError
 from oczy.core.resources import PACKAGE
@@ -27,11 +27,6 @@ def write(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(code)
     return folder
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
 
 
 def test_the_examples_have_ten_lines_and_do_what_the_page_says(tmp_path):
@@ -73,7 +68,7 @@ def test_the_examples_run_on_the_real_model(home, server, tmp_path):
     assert passed == [grade(answer=answer, expected=expected) for answer, expected, _ in rows]
     assert set(passed) == {True, False}
 
-    edit(tmp_path / "signals.py", "0.15 *", "3 / 20 *")
+    edit_once(tmp_path / "signals.py", "0.15 *", "3 / 20 *")
     again = oczy(home, "run", "metrics", "--from", "own", "--json", env=server.env, cwd=home)
     assert (built(again), model_calls(again)) == (["replay"], 0)
 
@@ -82,7 +77,7 @@ def test_the_examples_run_on_the_real_model(home, server, tmp_path):
 def both(tmp_path_factory):
     """A run on the fake model with both examples, which a settings file names from beside them."""
     folder = write(tmp_path_factory.mktemp("plugins"), FILES)
-    edit(folder / "signals.py", "import re\n", "import re\nfrom words.extra import WEIGHT\n")
+    edit_once(folder / "signals.py", "import re\n", "import re\nfrom words.extra import WEIGHT\n")
     write(
         folder,
         {
@@ -111,7 +106,7 @@ CHANGES = {
 def test_an_edit_makes_stale_just_what_depends_on_it(both, tmp_path, name):
     file, old, new, expected = CHANGES[name]
     folder = shutil.copytree(both, tmp_path / "moved")
-    edit(folder / file, old, new)
+    edit_once(folder / file, old, new)
     steps = Pipeline(Request(from_run="both", config=str(folder / "s.toml")), folder / "home").plan()
     assert next((f"{step.stage}: {'; '.join(step.why)}" for step in steps if step.why), None) == expected
 

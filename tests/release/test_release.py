@@ -8,7 +8,7 @@ from release.record import QUESTION, interfaces, view
 from servers import oczy_server
 from support import FIXTURES, oczy, query, spawn
 
-from oczy.core.resources import PACKAGE, bundled
+from oczy.core.resources import bundled
 from oczy.datasets.dataset import open_dataset
 from oczy.pipeline.configure import DEFAULTS, Request, configure, flatten
 from oczy.pipeline.pages import write_report
@@ -96,12 +96,10 @@ def test_the_code_behind_calls_and_shards_is_known_to_compute_what_it_did(module
     )
 
 
-def test_a_change_to_the_decoding_code_does_not_reuse_its_calls(stored, tmp_path):
-    for folder in ("oczy", "data", "sql", "flows"):
-        shutil.copytree(PACKAGE.parent / folder, tmp_path / "tree" / folder)
-    with (tmp_path / "tree/oczy/model/llamacpp/batching.py").open("a") as file:
+def test_a_change_to_the_decoding_code_does_not_reuse_its_calls(stored, tree):
+    with (tree / "oczy/model/llamacpp/batching.py").open("a") as file:
         file.write("CHANGED = True\n")
-    done = spawn(stored, "run", "--from", "logs", "--dry-run", "--json", cwd=tmp_path / "tree")
+    done = spawn(stored, "run", "--from", "logs", "--dry-run", "--json", cwd=tree)
     assert json.loads(done.stdout)["estimate"]["model_calls"] == 10
     done = oczy(stored, "run", "--from", "logs", "--dry-run", "--json")
     assert json.loads(done.stdout)["estimate"]["model_calls"] == 0

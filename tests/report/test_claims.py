@@ -4,9 +4,9 @@ import re
 
 import polars as pl
 import pytest
+from support import verdicts_of
 
 from oczy.core.resources import bundled
-from oczy.metrics.database import connect
 from oczy.report.claims import behavioural_claim, leak_check, predictive_claim
 from oczy.report.figures import Estimate, Figures, Verdict
 from oczy.report.wording import BARS, figure
@@ -38,13 +38,7 @@ def figures(changes, prompts=20):
     names = ["metric", "subject", "condition", "value", "ci_low", "ci_high", "ci99_low", "n", "n_groups"]
     summary = pl.DataFrame(rows, [*names, "reason"], orient="row").cast({"reason": str})
     summary = summary.with_columns(slice=pl.lit("all"), rarer_class_prompts=prompts)
-    with connect() as connection:
-        connection.execute("create table unmeasured (metric text, subject text)")
-        connection.execute("create table bench_turns (turn_id text); create table bytes_held (metric text)")
-        connection.register("summary", summary.to_arrow())
-        for name in ("metrics", "criteria", "leak_check", "claims", "verdicts"):
-            connection.execute(f"create view {name} as {(bundled('sql') / f'{name}.sql').read_text()}")
-        found = connection.execute("select metric, subject, verdict, reason from verdicts").fetchall()
+    found = verdicts_of(summary)
     return Figures(estimates, {}, {row[:2]: Verdict(*row[2:]) for row in found}, frozenset(), [], [0])
 
 
