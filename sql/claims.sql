@@ -17,7 +17,7 @@ from_intervals as (
         if(ci_low > 0, 'success', 'inconclusive') as verdict
     from metrics
     anti join unmeasured using (metric, subject)
-    where (metric = 'critic_auc_delta' and subject in ('text', 'logprob', 'context'))
+    where (metric = 'critic_auc_delta' and subject in ('text', 'logprob', 'context', 'position'))
         or (metric = 'uptake_gap_vs_always' and subject = 'world_model')
 ),
 
@@ -46,7 +46,7 @@ select
     case
         when count(verdict) = 0 then subject || ' was not run'
         when bool_and(verdict = 'success') then 'every part holds' || if(
-            exists (from unmeasured), ', against text alone: logs have no logprob or context baseline', ''
+            exists (from unmeasured), ', against text and position: logs have no logprob or context baseline', ''
         )
         else string_agg(finding, '; ' order by rank, finding) filter (verdict != 'success')
     end as reason

@@ -19,6 +19,7 @@ class Answered:
     answer: str
     logprobs: tuple[float, ...]
     hidden: Vector
+    position: int = 0  # in a logged conversation
 
 
 @dataclass(frozen=True)

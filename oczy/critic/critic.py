@@ -16,6 +16,7 @@ T = TypeVar("T")
 READER, REPLY_TEXT, PORTABLE, REPLY_ONLY = "reader", "reply_text", "portable", "reply_only"
 _ODDS_STEP = 0.04  # a hundredth of probability, at even odds
 ANSWER_TIME = (*NETWORKS, "text")
+LOGS_ONLY = ("position",)  # a curriculum's probes stand outside any conversation
 
 
 def stack_blocks(name: str, turns: Sequence[Answered]) -> list[Floats]:

@@ -1,5 +1,6 @@
 """What the critic and each baseline get to see of a turn."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -41,6 +42,13 @@ def _logprob(turn: Answered) -> list[float]:
     return [sum(values) / len(values), min(values), sum(values)]
 
 
+def _position(turn: Answered) -> list[Sequence[float] | Floats]:
+    """What a hidden state also holds, and that says nothing of whether the answer is good."""
+    texts = (turn.request, turn.answer)
+    lengths = [math.log1p(size) for text in texts for size in (len(text), len(text.split()))]
+    return [[*(float(turn.position == first) for first in range(3)), math.log1p(turn.position)], lengths]
+
+
 def _control(turn: Answered) -> list[float]:
     noise = rng("control", turn.request)
     return [noise.gauss() for _ in range(_CONTROL_WIDTH)]
@@ -56,6 +64,7 @@ NETWORKS = {
     "string": Features(lambda turn: [_string(turn)], uses_rate=True),
     "logprob": Features(lambda turn: [_logprob(turn)]),
     "context": Features(lambda turn: [[float(turn.note is not None), turn.note_match]]),
+    "position": Features(_position),
     "control": Features(lambda turn: [_control(turn)]),
 }
 

@@ -11,6 +11,11 @@ BASELINES = {
     "logprob": "the model's own confidence",
     "context": "knowing whether a note was recalled",
 }
+_MEANINGS = BASELINES | {"position": "the turn's position and lengths alone"}
+_CONFOUNDED = (
+    " Where a turn lies in its conversation, and how long it is, predict these labels so well that "
+    "the hidden state may be reading no more than that."
+)
 _ALL_BEATEN = "words, the model's confidence, or knowing whether a note was recalled"
 
 
@@ -42,13 +47,19 @@ def predictive_claim(
         f"The `hidden` critic's AUC is {figure(auc)}; that of simple features (`string`) is {figure(string)}."
     )
     parts = [_criterion(figures, "accept_pred_auc", "hidden", "its AUC", finding, rival=string)]
-    parts += [_lead(figures.of("critic_auc_delta", name), "AUC", name, BASELINES[name]) for name in baselines]
+    parts += [_lead(figures.of("critic_auc_delta", name), "AUC", name, _MEANINGS[name]) for name in baselines]
     question = "Does the hidden state foresee a correction better than the text does?"
     why = (
         f"The hidden state picks out the answers that will be corrected. It does so better than the {beaten}."
     )
     verdict = figures.verdict("predictive_claim", "hidden").verdict
-    return _judged(figures, Claim("Predictive claim", question, verdict, why, parts, size(auc, figures.unit)))
+    claim = _judged(
+        figures, Claim("Predictive claim", question, verdict, why, parts, size(auc, figures.unit))
+    )
+    position, lead = (figures.of(metric, "position") for metric in ("accept_pred_auc", "critic_auc_delta"))
+    if position.low is not None and lead.low is not None and position.low > 0.5 and lead.low <= 0:
+        return replace(claim, why=claim.why + _CONFOUNDED)
+    return claim
 
 
 def behavioural_claim(figures: Figures) -> Claim:

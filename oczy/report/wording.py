@@ -10,8 +10,17 @@ CRITICS = {
     "text": "the words alone",
     "logprob": "the answer's log-probability",
     "context": "whether a note was recalled",
+    "position": "the turn's position and lengths",
     "lexical": "a keyword in the reply",
     "control": "noise, to detect leaks",
+}
+REPLY_KINDS = {
+    "correction": "gives the right answer",
+    "complaint": "says it failed, or asks again",
+    "instruction": "sets a standing rule",
+    "statement": "offers a fact",
+    "retraction": "takes something back",
+    "none": "thanks, follows up or moves on",
 }
 MODULATORS = {
     "never": "learns nothing",

@@ -4,6 +4,7 @@ import html
 import json
 import re
 import shutil
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,7 @@ import pytest
 from logs_support import chats, fake_logs_home, imported
 from polars import col
 from sklearn.metrics import precision_score, recall_score, roc_auc_score, roc_curve
-from support import contents, oczy, record_fake_run
+from support import FakeModel, contents, oczy, record_fake_run
 
 import oczy as api
 from oczy.core.errors import OczyError
@@ -255,3 +256,26 @@ def test_another_model_or_layer_is_refused(home, tmp_path):
     ):
         with pytest.raises(OczyError, match=message):
             Pipeline(Request(logs="chats", critic_run="logs", **change), home).check_inputs()
+
+
+def test_where_position_gives_the_label_away_the_hidden_state_wins_no_claim(tmp_path):
+    class KnowsPosition(FakeModel):
+        def read(self, runs, layers):
+            for batch in super().read(runs, layers):
+                yield [[state + 20 * (at == 0) for state in one] for at, one in enumerate(batch)]
+
+    turns = [
+        turn | {"answer": "Done.", "outcome": "corrected" if at % 3 == 0 and at % 30 else "accepted"}
+        for at, turn in enumerate(chats())
+    ]
+    turns = [turn | {"request": f"Find train t{at}."} for at, turn in enumerate(turns)]
+    with patch("support.FakeModel", KnowsPosition):
+        home = fake_logs_home(tmp_path, turns)
+    assert metric(home, "logs", "critic_auc_delta", "text")["ci_low"] > 0
+    assert min(metric(home, "logs", "accept_pred_auc", it)["value"] for it in ("hidden", "position")) > 0.9
+    verdict = api.sql("select verdict, reason from verdicts where metric = 'predictive_claim'", home=home)
+    assert verdict.rows() == [("inconclusive", "not clearly above position")]
+    assert (
+        "may be reading no more than that"
+        in (find_run(home, "logs").folder(home, "report") / "report.html").read_text()
+    )

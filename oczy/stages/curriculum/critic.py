@@ -7,7 +7,7 @@ import polars as pl
 
 from oczy.agent.evidence import Answered, Heard
 from oczy.core.settings import Settings
-from oczy.critic.critic import ANSWER_TIME, Critic
+from oczy.critic.critic import ANSWER_TIME, LOGS_ONLY, Critic
 from oczy.critic.saved import save_critic
 from oczy.critic.training import Example, Scripted, discounted_returns, fit_critic
 from oczy.stages.io import Inputs, Output
@@ -19,7 +19,7 @@ def build(settings: Settings, inputs: Inputs, out: Output) -> None:
     scripted = map(
         Scripted, exchanges["group_id"], exchanges["corrected"], exchanges["reply_hidden"].to_numpy()
     )
-    critic = fit_critic(examples, settings.critic, scripted=list(scripted))
+    critic = fit_critic(examples, settings.critic, without=LOGS_ONLY, scripted=list(scripted))
     save_critic(critic, out.folder)
     turn_ids = inputs.read("rollout", "traces", ["turn_id"])["turn_id"]
     out.write("predictions", _predictions(critic, dict(zip(turn_ids, examples, strict=True)), settings))
@@ -58,7 +58,7 @@ def _predictions(
     corrected = [each.corrected for each in examples.values()]
     values = discounted_returns(corrected, [it.successor for it in examples.values()], settings.critic.gamma)
     returns = dict(zip(examples, values, strict=True))
-    for name in ANSWER_TIME:
+    for name in (name for name in ANSWER_TIME if name not in LOGS_ONLY):
         for fold, turn_ids in critic.held_out(examples, lambda turn_id: examples[turn_id].group):
             columns = fold.predict(name, [examples[each].marked.answered for each in turn_ids])
             yield from critic_rows(fold, name, turn_ids, columns, returns)

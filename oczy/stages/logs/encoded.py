@@ -54,7 +54,7 @@ def logged_turns(folder: Path) -> Iterator[list[Logged]]:
 
 
 def _logged(row: dict[str, Any]) -> Logged:
-    answered = Answered(row["request"], None, 0.0, row["answer"], (), row["hidden"])
+    answered = Answered(row["request"], None, 0.0, row["answer"], (), row["hidden"], row["position"])
     marked = Heard(answered, row["reply"] or "", row["reply_hidden"])
     changed = row["stripped_reply"] is not None
     stripped = Heard(answered, row["stripped_reply"], row["stripped_hidden"]) if changed else marked

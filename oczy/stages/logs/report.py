@@ -12,9 +12,11 @@ from oczy.stages.io import Inputs, Output
 def build(settings: Settings, inputs: Inputs, out: Output) -> None:
     with measured(inputs.tables, settings, only=["sampled_turns"]) as connection:
         figures = read_figures(connection, "turn")
-        predictive = claims.predictive_claim(
-            figures, ["text"], "words, which are the one such baseline that logs have"
-        )
+        if "position" in figures.ranked("accept_pred_auc"):
+            baselines, beaten = ["text", "position"], "words, or than the turn's position and lengths"
+        else:  # a run that was stored without that baseline
+            baselines, beaten = ["text"], "words, but it was not tested against position and lengths"
+        predictive = claims.predictive_claim(figures, baselines, beaten)
         replies = panels.reply_roc_panel(connection, figures, "with a label")
         write_page(
             out.folder,
@@ -23,7 +25,9 @@ def build(settings: Settings, inputs: Inputs, out: Output) -> None:
             figures=figures,
             claims=[predictive, claims.behavioural_claim_without_probes(figures)],
             leak=claims.leak_check(figures),
-            prediction=panels.prediction_panels(connection, figures, "`text`"),
+            prediction=panels.prediction_panels(
+                connection, figures, " and ".join(f"`{it}`" for it in baselines)
+            ),
             behaviour=[replies, panels.false_plasticity_panel(figures)],
             turn_lists=[list_turns(connection, figures, each, settings.split) for each in LOG_LISTINGS],
         )
