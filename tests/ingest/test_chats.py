@@ -96,9 +96,9 @@ def export(conversation_id="x"):
         "4": node("3", "assistant", kind="thoughts"),
         "5": node("4", "assistant", ["search()"], recipient="web"),
         "6": node("5", "tool", ["results"]),
-        "7": node("6", "assistant", [cited], recipient="all"),
+        "7": node("6", "assistant", [cited], recipient="all", create_time=1772442000.5),
         "8": node("7", "user", [{"content_type": "audio_transcription", "text": "Draw it"}]),
-        "9": node("8", "assistant", ["{}"], recipient="painter", create_time=2),
+        "9": node("8", "assistant", ["{}"], recipient="painter", create_time=1772442001),
     }
     return {"title": "Trip", "mapping": nodes, "current_node": "9", "conversation_id": conversation_id}
 
@@ -110,6 +110,11 @@ def test_a_chatgpt_conversation_is_the_branch_that_the_user_last_saw(logs, curre
         ("x:0", "Where?", "In Oslo.", "Draw it"),
         ("x:1", "Draw it", "", None),
     ]
+
+
+def test_a_chatgpt_turn_keeps_the_time_of_its_answer(logs):
+    logs.add(json.dumps(export()))
+    assert json.loads(logs.turns("turn_id", "extra")[0][1])["create_time"] == 1772442000.5
 
 
 def test_a_broken_tree_is_rejected_alone(logs):

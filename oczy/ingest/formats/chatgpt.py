@@ -80,4 +80,5 @@ def _message(message: dict[str, Any]) -> Message | None:
         for part in (parts if isinstance(parts, list) else [parts])
     )
     text = "\n".join(filter(None, texts))
-    return Message(role, _CITATION.sub("", _ENTITY.sub(r"\1", text)))
+    written = {"create_time": time} if role == "assistant" and (time := message.get("create_time")) else {}
+    return Message(role, _CITATION.sub("", _ENTITY.sub(r"\1", text)), extra=written)
