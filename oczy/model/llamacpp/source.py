@@ -5,9 +5,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from oczy.core.errors import OczyError, TransientError
+from oczy.core.errors import OczyError
 from oczy.core.progress import notice
 from oczy.core.settings import ModelSettings
+from oczy.model.hub import fetched
 from oczy.store.code import lasting_code_digests
 from oczy.store.digests import cache_folder, digest, file_digest
 from oczy.store.files import replacing
@@ -78,12 +79,10 @@ def _converted(folder: Path, origin: object, weights: str) -> Path:
 
 
 def _download(repo: str, revision: str, file: str | None) -> Path:
-    """A file or a checkpoint folder. A copy in Hugging Face's cache is used as it is."""
-    from huggingface_hub import constants, hf_hub_download, snapshot_download
+    """A file or a checkpoint folder."""
+    from huggingface_hub import hf_hub_download, snapshot_download
 
-    constants.HF_HUB_DISABLE_TELEMETRY = True
-
-    def fetch(*, offline: bool) -> Path:
+    def fetch(offline: bool) -> Path:
         if file:
             return Path(hf_hub_download(repo, file, revision=revision, local_files_only=offline))
         patterns = _CHECKPOINT_FILES
@@ -94,17 +93,8 @@ def _download(repo: str, revision: str, file: str | None) -> Path:
             raise FileNotFoundError(f"found no safetensors weights; name a GGUF file as {repo}:FILE.gguf")
         return folder
 
-    try:
-        return fetch(offline=True)
-    except FileNotFoundError:
-        notice(f"Fetching {repo} from Hugging Face")
-    try:
-        return fetch(offline=False)
-    except Exception as error:  # the client passes on the errors of whichever HTTP library it uses
-        cause = str(error).strip().partition("\n")[0]
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        refused = status in (401, 403, 404) or type(error) is FileNotFoundError
-        raise (OczyError if refused else TransientError)(
-            f"{repo}: not a local path, and cannot be fetched from Hugging Face ({cause}). "
-            "Check the name and the network, or give --model a local file or folder"
-        ) from error
+    failure = (
+        "not a local path, and cannot be fetched from Hugging Face ({}). "
+        "Check the name and the network, or give --model a local file or folder"
+    )
+    return fetched(repo, fetch, failure)
