@@ -61,6 +61,21 @@ deployments:
     work_pool: *pool
     concurrency_limit: 1
 
+  - name: read
+    entrypoint: flows/stages.py:read
+    work_pool: *pool
+    concurrency_limit: 1
+
+  - name: topics
+    entrypoint: flows/stages.py:topics
+    work_pool: *pool
+    concurrency_limit: 1
+
+  - name: rates
+    entrypoint: flows/stages.py:rates
+    work_pool: *pool
+    concurrency_limit: 1
+
   - name: metrics
     entrypoint: flows/stages.py:metrics
     work_pool: *pool

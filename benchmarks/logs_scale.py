@@ -5,15 +5,13 @@ the model's states. So this measures all that happens around the model, and says
 """
 
 import json
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from scaling import peak_gb, run_sizes
+from scaling import Steps, run_sizes
 
 from oczy.ingest.importing import import_logs
 from oczy.model.calls import Vector
@@ -69,27 +67,15 @@ def write_logs(path: Path, turns: int) -> None:
 
 
 def measure(turns: int, folder: Path) -> dict[str, Any]:
-    steps = {}
-
-    @contextmanager
-    def timed(name: str) -> Iterator[None]:
-        started = time.monotonic()
-        yield
-        steps[name] = {
-            "seconds": round(time.monotonic() - started, 1),
-            "peak_gb_so_far": peak_gb(),
-        }
-
+    steps = Steps()
     write_logs(folder / "logs.jsonl", turns)
     (folder / "model.gguf").write_bytes(b"GGUF")
-    with timed("import"):
+    with steps.timed("import"):
         import_logs(folder / "home", "bench", [folder / "logs.jsonl"])
     pipeline = Pipeline(Request(model=str(folder / "model.gguf"), logs="bench"), folder / "home")
-    with patch.object(LlamaCpp, "open", lambda *_: StandIn()), pipeline.recording():
-        for stage in pipeline.stages:
-            with timed(stage.name):
-                pipeline.resolve(stage)
-    return {"steps": steps}
+    with patch.object(LlamaCpp, "open", lambda *_: StandIn()):
+        steps.run(pipeline)
+    return {"steps": steps.figures}
 
 
 if __name__ == "__main__":

@@ -39,7 +39,13 @@ from oczy.store.runs import find_run
 
 FIXTURES = Path(__file__).with_name("fixtures")
 FAULTY = (str(Path(__file__).with_name("faulty.py")),)
-NOT_OF_A_PLAIN_RUN = ("scores", "bench_turns", "memory_sizes")  # views that only logs or benchmarks fill
+OF_A_SCAN = ("turn_slices", "corrections", "correction_rates", "reply_kinds", "topics", "recurring_mistakes")
+NOT_OF_A_PLAIN_RUN = (
+    "scores",
+    "bench_turns",
+    "memory_sizes",
+    *OF_A_SCAN,
+)  # only logs or benchmarks fill them
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
@@ -93,7 +99,7 @@ class FakeModel:
         return [self._answer(prompt.messages[-1].content) for prompt in prompts]
 
     def encode(self, prompts, layers, tick=None, pooling=None):
-        return [self._state(prompt.messages[-1].content) for prompt in prompts]
+        return [self.state(prompt.messages[-1].content) for prompt in prompts]
 
     def read(self, runs, layers):
         for run in runs:
@@ -114,9 +120,9 @@ class FakeModel:
 
     def _answer(self, text):
         note = re.search(r"(?:Note|Context): (.*)|$", text)[1]
-        return Completion(note or "I wonder.", (-1.0, -len(text) / 100), False, self._state(text))
+        return Completion(note or "I wonder.", (-1.0, -len(text) / 100), False, self.state(text))
 
-    def _state(self, text):
+    def state(self, text):
         state = np.zeros(48, np.float32)
         for word in words(text):
             state += _noise(word)

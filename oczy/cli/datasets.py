@@ -1,6 +1,7 @@
 """Commands that bring in chat logs and their labels."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -11,29 +12,31 @@ from oczy.core.display import counted
 from oczy.core.errors import OczyError
 from oczy.core.progress import notice
 from oczy.datasets.dataset import Counts, dataset_names, open_dataset
-from oczy.ingest.import_report import NothingImported
+from oczy.ingest.import_report import ImportReport, NothingImported
 from oczy.ingest.importing import import_logs
 from oczy.ingest.sheet import read_sheet, write_sheet
 from oczy.report.tables import print_table
 from oczy.store.runs import default_home
 
 commands = Typer()
+LogPaths = Annotated[list[Path], Argument(metavar="PATH...", help="Files or folders of chat logs.")]
+ColumnNames = Annotated[
+    list[str] | None,
+    Option(metavar="FIELD=NAME", help="Your name for a column, as in request=prompt. Repeatable."),
+]
 _RANDOM, _UNCERTAIN = 100, 50
 
 
 @commands.command("import")
 def import_(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files or folders of chat logs.")],
+    paths: LogPaths,
     name: Annotated[str, Option(metavar="DATASET", help="The dataset to make or add to.")],
-    column: Annotated[
-        list[str] | None,
-        Option(metavar="FIELD=NAME", help="Your name for a column, as in request=prompt. Repeatable."),
-    ] = None,
+    column: ColumnNames = None,
     as_json: AsJson = False,
 ) -> None:
     """Import chat logs: JSONL, CSV, Parquet, OpenAI messages, ShareGPT or a ChatGPT export."""
     try:
-        report = import_logs(default_home(), name, paths, _columns(column or []))
+        report = import_logs(default_home(), name, paths, column_names(column))
     except NothingImported as error:
         if as_json:
             print(json.dumps(error.report.as_json()))
@@ -41,18 +44,20 @@ def import_(
     if as_json:
         print(json.dumps(report.as_json()))
         return
-    for rejection in report.rejected:
-        print(f"rejected {rejection}")
-    for note in report.notes:
-        print(f"note: {note}")
-    print(report.summary())
+    print(*import_lines(report), sep="\n")
+
+
+def import_lines(report: ImportReport) -> Iterator[str]:
+    yield from (f"rejected {rejection}" for rejection in report.rejected)
+    yield from (f"note: {note}" for note in report.notes)
+    yield report.summary()
     if report.total.turns != report.turns:
-        print(f"The dataset now has {counted(report.total.turns, 'turn')}.")
+        yield f"The dataset now has {counted(report.total.turns, 'turn')}."
 
 
-def _columns(options: list[str]) -> dict[str, str]:
+def column_names(options: list[str] | None) -> dict[str, str]:
     columns: dict[str, str] = {}
-    for option in options:
+    for option in options or ():
         field, _, name = (part.strip() for part in option.partition("="))
         if not name:
             raise OczyError(f"--column {option!r}: write FIELD=NAME, as in request=prompt")
@@ -95,7 +100,7 @@ def label(
         if not scores and uncertain != 0:
             notice(
                 f"No run has scored '{name}', so no turn is picked as uncertain. "
-                f"`oczy score {name} --run RUN` gives scores."
+                f"`oczy score {name}` gives scores."
             )
         out = out or Path(f"{name}-labels.csv")
         random = _RANDOM if random is None else random

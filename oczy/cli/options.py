@@ -12,6 +12,10 @@ from oczy.pipeline.configure import Request
 Command = Callable[..., None]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what is stale and why, and build nothing.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+By = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="Also give the rate for each value of this column. Repeatable."),
+]
 _OF_A_REQUEST = {
     "model": (str, "--model", "M", "A GGUF file, repo:file.gguf, or a Llama safetensors repo or folder."),
     "curriculum": (str, "--curriculum", "DIR", "A folder of your own lesson sets."),

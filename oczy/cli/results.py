@@ -53,7 +53,7 @@ def runs(as_json: AsJson = False) -> None:
             run.shown_status + " (scheduled)" * run.scheduled,
             run.stages[-1].stage if run.stages else "",
             sum(record.model_calls for record in run.stages),
-            Path(run.settings["model"]["source"]).name,
+            Path(run.model).name,
             run.invalidated_why or run.error or "",
         )
         for run in found

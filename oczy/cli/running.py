@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 from rich.filesize import decimal
 from typer import Argument, Option, Typer
 
-from oczy.cli.options import AsJson, DryRun, with_request
+from oczy.cli.options import AsJson, By, DryRun, with_request
 from oczy.core.errors import OczyError, suggest
 from oczy.orchestration.execute import execute
 from oczy.orchestration.timetable import NIGHTLY, read_timetable, watched_folder
-from oczy.pipeline.configure import Request
+from oczy.pipeline.configure import Request, scanning
 from oczy.pipeline.graph import BENCHES, CURRICULUM, NAMES
 from oczy.pipeline.results import print_summary
 from oczy.pipeline.runner import Pipeline, Step
@@ -110,12 +110,15 @@ def schedule(
     critic_run: Annotated[
         str | None, Option("--run", metavar="RUN", help="With --logs: score with this run's critic.")
     ] = None,
+    scan: Annotated[bool, Option("--scan", help="With --logs: do what `oczy scan` does.")] = False,
+    by: By = None,
 ) -> None:
     """Run the pipeline on a schedule until stopped.
 
     It uses the Prefect server at PREFECT_API_URL, or else starts one on loopback.
     """
     timetable = read_timetable(cron, timezone)
+    request = scanning(request, by) if scan or by else request
     pipeline = Pipeline(replace(request, name=name, critic_run=critic_run), default_home())
     folder = watched_folder(pipeline.home, pipeline.settings.logs.dataset, watch)
     pipeline.check_inputs(logs_may_come=True)
@@ -129,7 +132,7 @@ def _estimate(pipeline: Pipeline) -> "Estimate | None":
         return None
     from oczy.pipeline.estimate import estimate
 
-    forced = pipeline.request.force and pipeline.request.stage == "encode"
+    forced = pipeline.request.force and pipeline.request.stage in ("encode", "read")
     return estimate(pipeline.sources, pipeline.settings, forced=forced)
 
 

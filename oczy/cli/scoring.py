@@ -1,4 +1,4 @@
-"""Commands that apply a critic to logs, or take a conversation back out."""
+"""Commands that score logs, or take a conversation back out."""
 
 import json
 import math
@@ -9,10 +9,10 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from oczy.cli.options import AsJson, with_request
-from oczy.core.display import shortened
+from oczy.core.display import one_line
 from oczy.core.progress import notice
 from oczy.orchestration.execute import execute
-from oczy.pipeline.configure import Request
+from oczy.pipeline.configure import Request, scanning
 from oczy.pipeline.results import stored_results
 from oczy.pipeline.runner import Pipeline
 from oczy.report import scores
@@ -32,7 +32,9 @@ _CHARACTERS_SHOWN = 70
 def score(
     request: Request,
     dataset: Dataset,
-    critic_run: Annotated[str, Option("--run", metavar="RUN", help="The run whose critic to use.")],
+    critic_run: Annotated[
+        str | None, Option("--run", metavar="RUN", help="Use this run's critic, and not the bundled reader.")
+    ] = None,
     out: Annotated[
         Path | None,
         Option(metavar="FILE", help="Write every turn with its scores: .parquet, .jsonl or .csv."),
@@ -47,29 +49,32 @@ def score(
     top: Annotated[int, Option(min=0, metavar="N", help="List so many of the likeliest corrections.")] = 10,
     as_json: AsJson = False,
 ) -> None:
-    """Apply a run's critic to a dataset, labelled or not."""
+    """Give each reply of a dataset, labelled or not, its probability of being a correction."""
     if out:
         check_destination(out, "--out", scores.FORMATS)
     if pairs:
         check_destination(pairs, "--pairs", [".jsonl"])
     request = replace(request, logs=dataset, critic_run=critic_run)
+    if critic_run is None:
+        request = scanning(replace(request, stage="metrics"))
     run = execute(pipeline := Pipeline(request, default_home()).check_inputs())
     scored = scores.scored_turns(pipeline.home, run, pipeline.sources.logs.turns)
     metrics = stored_results(run, pipeline.home).metrics
     if unfit := scores.why_reader_is_unfit(pipeline.home, run):
         notice(f"The reply reader of run '{critic_run}' is not trained ({unfit}): it gives one constant")
         top, threshold = 0, math.inf  # it finds nothing, and only labels make pairs
-    written = []
+    written, result = [], run.report() | {"turns": len(scored), "metrics": metrics}
     if out:
         scores.write_scores(out, scored)
         written.append(f"Scores: {out} ({len(scored)} turns)")
     if pairs:
         found, skipped = preference_pairs(scored, threshold=threshold, chat=chat)
         scores.write_json_lines(pairs, found)
-        reasons = "".join(f"; {count} left out as {why}" for why, count in skipped.most_common())
-        written.append(f"Pairs:  {pairs} ({len(found)} pairs{reasons})")
+        written.append(f"Pairs:  {pairs} ({len(found)} pairs)")
+        written += [f"        {count} left out as {why}" for why, count in skipped.most_common()]
+        result |= {"pairs": len(found), "pairs_left_out": dict(skipped.most_common())}
     if as_json:
-        print(json.dumps(run.report() | {"turns": len(scored), "metrics": metrics}))
+        print(json.dumps(result))
         return
     print_score_metrics(metrics)
     _print_likeliest(scored, top)
@@ -78,7 +83,7 @@ def score(
 
 def _print_likeliest(scored: list[Scored], top: int) -> None:
     def short(text: str | None) -> str:
-        return shortened(" ".join((text or "").split()), _CHARACTERS_SHOWN)
+        return one_line(text or "", _CHARACTERS_SHOWN)
 
     replies = [each for each in scored if each.p_correction is not None]
     likeliest = sorted(replies, key=lambda each: -(each.p_correction or 0))[:top]

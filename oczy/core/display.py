@@ -33,6 +33,10 @@ def shortened(text: str, length: int, mark: str = "...") -> str:
     return text if len(text) <= length else text[: length - len(mark)] + mark
 
 
+def one_line(text: str, length: int) -> str:
+    return shortened(" ".join(text.split()), length)
+
+
 def quoted(value: object) -> str:
     return shortened(repr(value), 60)
 

@@ -13,8 +13,12 @@ class TransientError(OczyError):
     """A fault of the network, the disk or a cluster, which a later try may not meet. Deployments retry it."""
 
 
+class NoReplies(OczyError):
+    """The logs hold nothing for the reader to read. A night waits for more."""
+
+
 class OutOfTime(Exception):
-    """`encode` has stored what it could by its deadline. The run goes on without the other turns."""
+    """A stage has read what it could by its deadline. The run goes on without the other turns."""
 
     def __init__(self, unread: list[str]) -> None:
         super().__init__(f"{len(unread)} turns are not read yet")

@@ -37,6 +37,7 @@ Memory = Literal["none", "notes", "hippocampus", "slots", "index", "slots_index"
 UNKEYED = frozenset(
     {"curriculum", "model.source", "model.revision", "model.weights", "model.threads"}
     | {"dask.workers", "dask.address", "dask.patience", "logs.dataset", "logs.critic", "bench.names"}
+    | {"scan.enabled"}
     | {"serve.context", "serve.slots", "serve.queue", "serve.body_bytes", "serve.max_tokens"}
 )
 
@@ -144,6 +145,17 @@ class LogSettings(Section):
     message_tokens: Annotated[Count, Field(ge=8)] = 384
 
 
+class ScanSettings(Section):
+    enabled: StrictBool = False
+    by: Several[Text] | None = None
+    time: Text | None = None
+    day_first: StrictBool | None = None
+    threshold: Share = 0.5
+    random_labels: Several[Literal["sheet_random", "import", "feedback"]] = ("sheet_random",)
+    topic_similarity: Share = 0.3
+    mistake_similarity: Share = 0.55
+
+
 class ServeSettings(Section):
     context: Annotated[Count, Field(ge=256, le=1 << 20)] = 8192
     slots: Annotated[Count, Field(le=256)] = 8
@@ -191,5 +203,6 @@ class Settings(Section):
     needle: NeedleSettings = NeedleSettings()
     qa: QaSettings = QaSettings()
     logs: LogSettings = LogSettings()
+    scan: ScanSettings = ScanSettings()
     serve: ServeSettings = ServeSettings()
     dask: DaskSettings = DaskSettings()

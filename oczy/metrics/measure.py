@@ -21,7 +21,7 @@ _READS = re.compile(r"\b(?:from|join)\s+(\w+)", re.IGNORECASE)
 
 @contextmanager
 def measured(
-    tables: Stored, settings: Settings, *, only: Iterable[str] = (), sliced: bool = True
+    tables: Stored, settings: Settings, *, only: Iterable[str] = (), sliced: bool = True, **variables: object
 ) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection with one table for each file of sql/, and one for each folder: the union of its files.
 
@@ -40,9 +40,9 @@ def measured(
     with TemporaryDirectory() as spill, connect() as connection:
         connection.execute("SET temp_directory = ?", [spill])
         connection.execute("SET memory_limit = ?", [_MEMORY_LIMIT])
-        connection.execute("SET VARIABLE split = ?", [settings.split])
-        connection.execute("SET VARIABLE resamples = ?", [settings.metrics.resamples])
-        connection.execute("SET VARIABLE sliced = ?", [sliced])
+        variables |= {"split": settings.split, "resamples": settings.metrics.resamples, "sliced": sliced}
+        for name, value in variables.items():
+            connection.execute(f"SET VARIABLE {name} = ?", [value])
         for table, folders in tables.items():
             if table.name not in needed:
                 connection.execute(f"CREATE VIEW {table.name} AS {scan(table, *folders)}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
+from logging import ERROR
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,7 +50,7 @@ class Encoder:
     def __init__(self, checkpoint: Checkpoint) -> None:
         folder = folder_of(checkpoint)
         torch.set_num_threads(usable_cores())
-        logging.set_verbosity(logging.ERROR)  # or it lists the checkpoint's own head as unused
+        logging.set_verbosity(ERROR)  # or it lists the checkpoint's own head as unused
         logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         self.model: Any = AutoModel.from_pretrained(folder, dtype=torch.float32).requires_grad_(False)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))

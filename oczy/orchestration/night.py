@@ -1,8 +1,9 @@
-"""A night on logs: import what was dropped into the watched folder, then score the dataset."""
+"""A night on logs: import what was dropped into the watched folder, then scan or score the dataset."""
 
 from dataclasses import replace
 from typing import Any
 
+from oczy.core.errors import NoReplies
 from oczy.core.progress import notice, watched_by
 from oczy.datasets.dataset import dataset_names, open_dataset
 from oczy.ingest.importing import import_watched
@@ -10,6 +11,7 @@ from oczy.orchestration.tasks import RETRY_SECONDS, as_task, run_stages
 from oczy.orchestration.timetable import watched_folder
 from oczy.orchestration.ui import ServerWatcher
 from oczy.pipeline.configure import Request, configure
+from oczy.pipeline.pages import write_report
 from oczy.store.runs import default_home
 
 _LABELS_TO_TRAIN = 50  # of each outcome; until then, the curriculum's critic gives the scores
@@ -17,7 +19,8 @@ _LABELS_TO_TRAIN = 50  # of each outcome; until then, the curriculum's critic gi
 
 def run_night(request: Request, watch: str | None) -> dict[str, Any]:
     home = default_home()
-    logs = configure(request, home).logs
+    settings = configure(request, home)
+    logs = settings.logs
     name, folder = logs.dataset, watched_folder(home, logs.dataset, watch)
     if name is None or folder is None:
         return run_stages(request, scheduled=True)
@@ -26,6 +29,8 @@ def run_night(request: Request, watch: str | None) -> dict[str, Any]:
         if name not in dataset_names(home):
             notice(f"Nothing to score: no log has come into {folder} yet")
             return {"run": None, "stages": []}
+        if settings.scan.enabled:
+            return _scan(request)
     with open_dataset(home, name) as dataset:
         counts = dataset.counts()
     if logs.critic is None and min(counts.corrected, counts.accepted) < _LABELS_TO_TRAIN:
@@ -42,3 +47,14 @@ def run_night(request: Request, watch: str | None) -> dict[str, Any]:
         # A limit was for the lessons: every logged turn gets its score.
         request = replace(request, critic_run=trained, overrides=(*given, "limit=null"))
     return run_stages(request, scheduled=True)
+
+
+def _scan(request: Request) -> dict[str, Any]:
+    try:
+        result = run_stages(request, scheduled=True)
+    except NoReplies as error:
+        notice(f"Nothing to scan yet: {error}")
+        return {"run": None, "stages": []}
+    page = write_report(default_home(), result["run"])
+    notice(f"Report: {page}")
+    return result | {"report": str(page)}

@@ -4,7 +4,7 @@ import json
 import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from oczy.agent.modulators import MODULATORS
 from oczy.core.errors import OczyError, cause, suggest
 from oczy.core.settings import Settings
 from oczy.core.textfile import read_json, read_text
+from oczy.pipeline.graph import SCAN_ONLY
 from oczy.pipeline.plugin_source import located, name_of
 from oczy.store.runs import Run, find_critic_run, find_run
 
@@ -49,7 +50,7 @@ def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 DEFAULTS = flatten(Settings().model_dump(mode="json"))
 _TEXT_SETTINGS = {"curriculum", "grader", "model", "model.source", "model.revision", "model.chat_template"}
-_TEXT_SETTINGS |= {"dask.address", "logs", "logs.dataset", "logs.critic"}
+_TEXT_SETTINGS |= {"dask.address", "logs", "logs.dataset", "logs.critic", "scan.time"}
 
 
 def as_overrides(settings: Mapping[str, Any]) -> tuple[str, ...]:
@@ -58,6 +59,12 @@ def as_overrides(settings: Mapping[str, Any]) -> tuple[str, ...]:
         f"{name}={value if name in _TEXT_SETTINGS and value is not None else json.dumps(value, default=str)}"
         for name, value in flatten(dict(settings)).items()
     )
+
+
+def scanning(request: Request, by: Sequence[str] | None = None) -> Request:
+    """The same request, for the bundled reader."""
+    own = {"scan.enabled": True} | ({"scan.by": list(dict.fromkeys(by))} if by else {})
+    return replace(request, overrides=(*(request.overrides or ()), *as_overrides(own)))
 
 
 def configure(request: Request, home: Path, runs: Sequence[Run] | None = None) -> Settings:
@@ -106,6 +113,12 @@ def _check_together(settings: Settings, request: Request, origins: Mapping[str, 
         )
     if settings.logs.critic and not settings.logs.dataset:
         raise OczyError(f"{origins['logs.critic']}: a critic to score with needs a dataset; add --logs")
+    if settings.scan.enabled and not settings.logs.dataset:
+        raise OczyError(f"{origins['scan.enabled']}: a scan needs a dataset; add --logs")
+    if settings.scan.enabled and settings.logs.critic:
+        raise OczyError(f"{origins['logs.critic']}: a scan uses the bundled reader, and no run's critic")
+    if settings.scan.enabled and request.model is not None:
+        raise OczyError("--model: the bundled reader uses no chat model; leave it out, or add --run")
     if request.max_hours is not None and not (request.max_hours > 0 and settings.logs.dataset):
         raise OczyError("--max-hours: needs --logs, and a number above 0")
     if settings.dask.workers and settings.dask.address:
@@ -138,10 +151,14 @@ def _assignments(
             if name.startswith(("model.", "markers", "logs.history_tokens", "logs.message_tokens")):
                 yield f"run {request.critic_run}", here, name, value
         yield "--run", here, "logs.critic", request.critic_run
+        yield "--run", here, "scan.enabled", False
     if request.curriculum is not None:  # and not the logs of the run that it starts from
         yield from (("--curriculum", here, name, None) for name in ("logs.dataset", "logs.critic"))
+        yield "--curriculum", here, "scan.enabled", False
     if request.logs is not None:  # and not the benchmarks of the run that it starts from
         yield "--logs", here, "bench.names", None
+    if request.stage in SCAN_ONLY:
+        yield f"stage '{request.stage}'", here, "scan.enabled", True
     if request.config is not None:
         path = _from_home(request.config)
         for name, value in flatten(_read_config(path)).items():

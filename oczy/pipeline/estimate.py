@@ -6,8 +6,10 @@ from oczy.core.settings import Settings
 from oczy.datasets.shards import stored_readings
 from oczy.pipeline.sources import Sources
 from oczy.stages.logs.readings import wanted_readings
+from oczy.stages.scan import read
 
 _FLOAT_BYTES = 4
+_READING_BYTES = 400  # the bundled reader's scores and its vector, rounded
 
 
 class Estimate(NamedTuple):
@@ -19,6 +21,12 @@ class Estimate(NamedTuple):
 
 def estimate(sources: Sources, settings: Settings, *, forced: bool) -> Estimate:
     stored = {} if forced else stored_readings(sources.logs.shards)
+    if settings.scan.enabled:
+        turns = read.wanted_readings(sources.logs)
+        new = [turn for reading, turn in turns.items() if reading not in stored and turn.reply is not None]
+        text = sum(len(f"{turn.request}{turn.answer}{turn.reply}".encode()) for turn in new)
+        labelled = sum(turn.outcome is not None for turn in new)
+        return Estimate(len(turns), len(new), labelled, text + _READING_BYTES * len(new))
     with sources.backends.open(None) as model:
         wanted, width = wanted_readings(sources.logs, settings, model.reader), model.reader.width
     missing = [each for each in wanted if each.reading not in stored]

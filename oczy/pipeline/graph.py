@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from oczy.critic.reader import REPLIES
 from oczy.store import schemas
 from oczy.store.schemas import Stored, Table, Views
 
@@ -70,6 +71,21 @@ LOGS = (
     *metrics_and_report("logs", "encode", "critic", "score", "replay"),
 )
 SCORING = (_ENCODE, _SCORE, metrics_of("encode", "score"))  # with another run's critic
+_RATED = (
+    schemas.TURN_SLICES,
+    schemas.CORRECTION_RATES,
+    schemas.REPLY_KINDS,
+    schemas.TOPICS,
+    schemas.RECURRING_MISTAKES,
+)
+_SCANNED = ("split", "metrics", "scan")
+SCAN = (
+    Stage("scan.read", (), ("markers",), (schemas.TRACES, schemas.SCORES), source="logs", data=(REPLIES,)),
+    metrics_of("read"),
+    Stage("scan.topics", ("read",), ("scan",), (schemas.CORRECTIONS,)),
+    Stage("scan.rates", ("read", "topics"), _SCANNED, _RATED, reads_sql=True),
+    Stage("scan.report", ("read", "metrics", "topics", "rates"), _SCANNED, templates="report/templates"),
+)
 _TRAINED = ("curriculum", "rollout", "strip", "critic")
 _QUESTIONS = ("bench/general.json", "bench/code.json")
 BENCHES = (
@@ -79,8 +95,9 @@ BENCHES = (
     Stage("bench.qa", ("curriculum",), (*_CONVERSING, "limit", "qa"), _BENCHED, data=_QUESTIONS),
 )
 
-NAMES = tuple(dict.fromkeys(stage.name for stage in (*CURRICULUM, *LOGS, *SCORING)))
-ALL = (*CURRICULUM, *LOGS, *SCORING, *BENCHES)
+NAMES = tuple(dict.fromkeys(stage.name for stage in (*CURRICULUM, *LOGS, *SCORING, *SCAN)))
+SCAN_ONLY = {stage.name for stage in SCAN} - {stage.name for stage in LOGS}
+ALL = (*CURRICULUM, *LOGS, *SCORING, *SCAN, *BENCHES)
 VIEWS: Views = {
     table: {stage.name for stage in ALL if table in stage.tables}
     for each in ALL

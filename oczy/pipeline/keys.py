@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from oczy.core.display import first_few
@@ -44,10 +45,14 @@ def own_parts(stage: Stage, settings: Settings, sources: Sources) -> Parts:
     if stage.reads_sql:
         parts["sql"] = sql_digests(bundled("sql"))
     if stage.data:
-        parts["data"] = {name: digest(read_json(bundled("data") / name)) for name in stage.data}
+        parts["data"] = {name: _data_digest(bundled("data") / name) for name in stage.data}
     if stage.templates:
         parts["templates"] = {path.name: file_digest(path) for path in (PACKAGE / stage.templates).iterdir()}
     return parts
+
+
+def _data_digest(path: Path) -> str:
+    return digest(read_json(path)) if path.suffix == ".json" else file_digest(path)
 
 
 def changes(old: Parts, new: Parts) -> Iterator[str]:

@@ -1,14 +1,16 @@
 """The kinds of run. `kind_of` is the one place that tells them apart; all that differs follows from there."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from oczy.core.errors import OczyError, suggest
+from oczy.core.display import counted
+from oczy.core.errors import NoReplies, OczyError, suggest
 from oczy.core.settings import Settings
 from oczy.pipeline import graph
 from oczy.pipeline.graph import Stage
-from oczy.report import summary
+from oczy.pipeline.sources import Sources
+from oczy.report import scan_summary, summary
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Kind:
     print_results: Callable[[summary.Results], None]
     tests_claims: bool = True
     results: tuple[str, ...] = ("metrics", "report")  # what `--force` rebuilds, unless a stage is named
+    check_data: Callable[[Sources, Settings, Sequence[Stage]], None] = lambda *_: None  # before any work
 
     def through(self, last: str | None) -> tuple[Stage, ...]:
         names = [stage.name for stage in self.stages]
@@ -32,6 +35,9 @@ class Kind:
 
 
 def kind_of(settings: Settings) -> Kind:
+    if settings.scan.enabled:
+        printer = scan_summary.print_results
+        return Kind("that scans", "logs", graph.SCAN, printer, tests_claims=False, check_data=_check_scan)
     if settings.logs.critic:
         return Kind("with logs.critic", "logs", graph.SCORING, summary.print_scores, tests_claims=False)
     if settings.logs.dataset:
@@ -39,6 +45,24 @@ def kind_of(settings: Settings) -> Kind:
     if settings.bench.names:
         return _benchmarks(settings.bench.names)
     return Kind("without --logs", "lessons", graph.CURRICULUM, summary.print_curriculum)
+
+
+def _check_scan(sources: Sources, settings: Settings, stages: Sequence[Stage]) -> None:
+    from oczy.scan.columns import Columns
+
+    turns = sources.logs.turns
+    if all(turn.reply is None for turn in turns):
+        raise NoReplies(
+            f"dataset '{sources.logs.name}' has {counted(len(turns), 'turn')} and no reply to any of them. "
+            "A correction is found in the user's next message, so the logs need whole conversations, "
+            "a conversation_id that links their turns, or a reply column"
+        )
+    if any(stage.name == "rates" for stage in stages):
+        columns = Columns(
+            ((each.conversation_id, each.position, each.extra) for each in turns), settings.scan
+        )
+        columns.slices()
+        columns.times()
 
 
 def _benchmarks(names: Collection[str]) -> Kind:

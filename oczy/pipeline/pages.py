@@ -22,17 +22,17 @@ def page_file(home: Path, run: Run) -> Path:
 def write_report(home: Path, name: str | None, out: Path | None = None) -> Path:
     """With no name, of the latest run that has metrics."""
     runs = require_runs(home)
-    reportable = (run for run in reversed(runs) if run.record("metrics") and _report_stage(run))
+    reportable = (run for run in reversed(runs) if (it := _report_stage(run)) and not _lacking(run, it))
     run = next(reportable, runs[-1]) if name is None else find_run(home, name, runs)
     if not (stage := _report_stage(run)):
         raise OczyError(
             f"run '{run.name}' only scores, and has no report; `oczy sql` shows its scores and metrics"
         )
-    if not run.record("metrics"):
+    if lacking := _lacking(run, stage):
         raise OczyError(
-            f"run '{run.name}' has no metrics to report; `oczy run --from {run.id}` goes on to them"
+            f"run '{run.name}' has no {lacking} to report; `oczy run --from {run.id}` goes on to them"
         )
-    facts = {"Model": run.settings["model"]["source"], "Started": f"{run.created_at:%Y-%m-%d %H:%M} UTC"}
+    facts = {"Model": run.model, "Started": f"{run.created_at:%Y-%m-%d %H:%M} UTC"}
     page = stamp(
         _shared_page(home, run, stage),
         name=run.name,
@@ -50,6 +50,10 @@ def write_report(home: Path, name: str | None, out: Path | None = None) -> Path:
 def _report_stage(run: Run) -> Stage | None:
     stages = kind_of(Settings.model_validate(run.settings)).stages
     return next((each for each in stages if each.name == "report"), None)
+
+
+def _lacking(run: Run, report: Stage) -> str | None:
+    return next((name for name in reversed(report.inputs) if not run.record(name)), None)
 
 
 def _shared_page(home: Path, run: Run, stage: Stage) -> str:

@@ -14,7 +14,11 @@ from oczy.critic.saved import FILES, load_critic
 from oczy.datasets.shards import write_shard
 from oczy.store.artifacts import open_artifact, reseal
 from oczy.store.files import DamagedError, replacing
+from oczy.store.schemas import CORRECTIONS, TOPICS
 from oczy.store.shard_lists import LIST, list_shards, shards_of
+
+# Files in which a conversation's words may stand apart from its rows. Their artifacts go whole.
+_QUOTING = ("report.html", CORRECTIONS.file, TOPICS.file)
 
 
 def _others(table: pa.Table, conversation: str) -> pa.Table:
@@ -52,7 +56,7 @@ def redact(folder: Path, conversation: str, name: str, renamed: dict[str, str | 
         before = open_artifact(folder)
     except DamagedError:
         before = None
-    if before is None or (folder / "report.html").exists():
+    if before is None or any((folder / name).exists() for name in _QUOTING):
         shutil.rmtree(folder)
         return None
     changed = False

@@ -17,7 +17,7 @@ def stored_results(run: Run, home: Path) -> Results:
     metrics, verdicts = (
         fetch(scan(each, run.folder(home, "metrics"))).records() for each in (METRICS, VERDICTS)
     )
-    return Results(run, metrics, verdicts, whole=True)
+    return Results(run, home, metrics, verdicts, whole=True)
 
 
 def print_summary(run: Run, home: Path) -> None:
@@ -30,7 +30,7 @@ def print_summary(run: Run, home: Path) -> None:
         names = ("metrics", "verdicts")
         with measured(tables, settings, only=names, sliced=False) as connection:
             metrics, verdicts = (Result.of(connection.execute(f"FROM {name}")).records() for name in names)
-        kind_of(settings).print_results(Results(run, metrics, verdicts, whole=False))
+        kind_of(settings).print_results(Results(run, home, metrics, verdicts, whole=False))
     print(f"\nRun:    {run.name}")
     if run.record("report"):
         print(f"Report: {write_report(home, run.id)}")

@@ -52,6 +52,7 @@ class Pipeline:
         """Loads the user's data, plug-ins and model file, so that bad input fails before any work."""
         if not (logs_may_come and self.kind.source == "logs"):
             getattr(self.sources, self.kind.source)
+            self.kind.check_data(self.sources, self.settings, self.stages)
         for stage in self.stages:
             self.sources.plugins_of(stage)
         if any(stage.uses_model for stage in self.stages):
@@ -178,7 +179,7 @@ class Pipeline:
                 raise
             finally:
                 if model:
-                    self._usage[stage.name] = self._usage[stage.name].plus(model.usage)
+                    inputs.count(model.usage)
         own_calls.unlink(missing_ok=True)
         self._forced.discard(stage.name)
         self._artifacts[stage.name] = built
@@ -188,6 +189,7 @@ class Pipeline:
     def _inputs(self, stage: Stage, model: Model | None) -> Inputs:
         inputs = inputs_from({name: self._artifacts[name].folder for name in stage.inputs})
         inputs.forced, inputs.deadline = stage.name in self._forced, self._deadline
+        inputs.count = partial(self._count, stage.name)
         if model:
             inputs.model = model
         if stage.source:
@@ -197,6 +199,9 @@ class Pipeline:
         if stage.calls_modulators:
             inputs.modulators = {each.name: each.signal for each in self.sources.modulators}
         return inputs
+
+    def _count(self, stage: str, usage: Usage) -> None:
+        self._usage[stage] = self._usage[stage].plus(usage)
 
     def _record(
         self,

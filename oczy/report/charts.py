@@ -42,10 +42,12 @@ _STYLES = {
     "context": Style("#cc79a7", "diamond", [8, 2, 2, 2]),
     "always": Style("#cc79a7", "triangle-down", [8, 2, 2, 2]),
     "lexical": Style("#e69f00", "cross", [11, 3]),
+    "position": Style("#cc79a7", "diamond", [8, 2, 2, 2]),
     "string": Style("#56b4e9", "triangle-left", [4, 4]),
     "prediction_error": Style("#56b4e9", "triangle-left", [4, 4]),
     "oracle": Style(_INK, "diamond", [1, 3]),
 }
+LEAD_COLOUR = _STYLES["hidden"].colour
 _PLAIN = Style("#7a828e", "triangle-right", [1, 2])
 
 
@@ -82,13 +84,13 @@ def roc_chart(curves: Mapping[str, Sequence[Point]], labels: Mapping[str, str]) 
     colour, _, dash = _marking("series:N", names, styles, legend)
     axes = _x("Share of accepted turns flagged"), _y("Share of corrected turns flagged"), alt.Order("step:Q")
     thickness = alt.value(alt.expr("datum.lead ? 2.6 : 1.6"))
-    lines = _of(rows).mark_line(strokeJoin="round").encode(*axes, colour, dash, strokeWidth=thickness)
-    return _framed([_diagonal(), lines], _HEIGHT, below=_legend_height(len(names), 2, row=22))
+    lines = of(rows).mark_line(strokeJoin="round").encode(*axes, colour, dash, strokeWidth=thickness)
+    return framed([_diagonal(), lines], _HEIGHT, below=_legend_height(len(names), 2, row=22))
 
 
 def calibration_chart(bins: Sequence[Bin], unit: str) -> alt.LayerChart:
-    colour = _STYLES["hidden"].colour
-    points = _of([{"x": each.predicted, "y": each.observed, "n": each.n} for each in bins]).encode(
+    colour = LEAD_COLOUR
+    points = of([{"x": each.predicted, "y": each.observed, "n": each.n} for each in bins]).encode(
         _x("Predicted probability of a correction"), _y("Share that was corrected")
     )
     sizes = sorted({min(each.n for each in bins), max(each.n for each in bins)})
@@ -99,7 +101,7 @@ def calibration_chart(bins: Sequence[Bin], unit: str) -> alt.LayerChart:
         points.mark_line(color=colour, strokeWidth=1.5),
         points.mark_circle(color=colour, opacity=1, stroke="white").encode(area),
     ]
-    return _framed(layers, _HEIGHT, below=36)
+    return framed(layers, _HEIGHT, below=36)
 
 
 def interval_chart(
@@ -137,16 +139,16 @@ def interval_chart(
     colour, shape, _ = _marking("series:N", labels, styles, legend)
     bounded = [point | {"x": point["low"]} for point in points if point["low"] is not None]
     layers = [
-        _of(bands[::2])
+        of(bands[::2])
         .mark_rect(color=_INK, opacity=0.045)
         .encode(y_axis, y2="y2:Q", x=alt.value(-_NAMES - 10), x2=alt.value("width")),
-        _of(names).mark_text(align="right", x=-8, color=_INK).encode(y_axis, text="text:N"),
-        _of(details).mark_text(align="right", x=-8, color=_MUTED, fontSize=11).encode(y_axis, text="text:N"),
-        _of([] if rule is None else [{"x": rule}]).mark_rule(color=_MUTED, strokeDash=[3, 3]).encode(x),
-        _of(bounded).mark_rule(strokeWidth=1.6).encode(x, y_axis, colour, x2="high:Q"),
-        _of(points).mark_point(filled=True, opacity=1, size=55).encode(x, y_axis, colour, shape),
+        of(names).mark_text(align="right", x=-8, color=_INK).encode(y_axis, text="text:N"),
+        of(details).mark_text(align="right", x=-8, color=_MUTED, fontSize=11).encode(y_axis, text="text:N"),
+        of([] if rule is None else [{"x": rule}]).mark_rule(color=_MUTED, strokeDash=[3, 3]).encode(x),
+        of(bounded).mark_rule(strokeWidth=1.6).encode(x, y_axis, colour, x2="high:Q"),
+        of(points).mark_point(filled=True, opacity=1, size=55).encode(x, y_axis, colour, shape),
     ]
-    return _framed(layers, top, left=_NAMES + 10, below=_legend_height(len(labels), columns) if legend else 0)
+    return framed(layers, top, left=_NAMES + 10, below=_legend_height(len(labels), columns) if legend else 0)
 
 
 def tradeoff_chart(arms: Sequence[ArmPoint], x_title: str, y_title: str) -> alt.LayerChart:
@@ -176,16 +178,16 @@ def tradeoff_chart(arms: Sequence[ArmPoint], x_title: str, y_title: str) -> alt.
     legend, axes = _legend(symbolSize=70), (_x(x_title), _y(y_title))
     colour, shape, _ = _marking("kind:N", kinds, styles, legend)
     layers = [
-        _of(leaders).mark_rule(color=_MUTED, strokeWidth=0.6).encode(*axes, x2="x2:Q", y2="y2:Q"),
-        _of(across).mark_rule(strokeWidth=1.4).encode(*axes, colour, x2="end:Q"),
-        _of(upright).mark_rule(strokeWidth=1.4).encode(*axes, colour, y2="end:Q"),
-        _of(points).mark_point(filled=True, opacity=1, size=70).encode(*axes, colour, shape),
+        of(leaders).mark_rule(color=_MUTED, strokeWidth=0.6).encode(*axes, x2="x2:Q", y2="y2:Q"),
+        of(across).mark_rule(strokeWidth=1.4).encode(*axes, colour, x2="end:Q"),
+        of(upright).mark_rule(strokeWidth=1.4).encode(*axes, colour, y2="end:Q"),
+        of(points).mark_point(filled=True, opacity=1, size=70).encode(*axes, colour, shape),
         *(
-            _of(rows).mark_text(align=side, color=_INK).encode(*axes, text="text:N")
+            of(rows).mark_text(align=side, color=_INK).encode(*axes, text="text:N")
             for side, rows in names.items()
         ),
     ]
-    return _framed(layers, _HEIGHT, below=_legend_height(2, 2))
+    return framed(layers, _HEIGHT, below=_legend_height(2, 2))
 
 
 def to_svg(chart: alt.LayerChart) -> str:
@@ -201,7 +203,7 @@ def _marking(field: str, names: list[str], styles: list[Style], legend: Any) -> 
     return [kind(field, scale=next(scales), legend=legend) for kind in (alt.Color, alt.Shape, alt.StrokeDash)]
 
 
-def _of(rows: Sequence[Mapping[str, Any]]) -> alt.Chart:
+def of(rows: Sequence[Mapping[str, Any]]) -> alt.Chart:
     return alt.Chart({"values": rows})
 
 
@@ -218,7 +220,7 @@ def _pixel(x: float, y: float) -> tuple[float, float]:
 
 
 def _diagonal() -> alt.Chart:
-    line: alt.Chart = _of([{"x": 0, "y": 0}, {"x": 1, "y": 1}]).mark_line(color="#aab1bb", strokeWidth=1)
+    line: alt.Chart = of([{"x": 0, "y": 0}, {"x": 1, "y": 1}]).mark_line(color="#aab1bb", strokeWidth=1)
     return line.encode(x="x:Q", y="y:Q")
 
 
@@ -230,13 +232,15 @@ def _legend_height(entries: int, columns: int, row: int = 17) -> int:
     return 8 + row * ceil(entries / columns)
 
 
-def _framed(layers: Sequence[alt.Chart], height: float, *, left: int = _LEFT, below: int) -> alt.LayerChart:
+def framed(
+    layers: Sequence[alt.Chart], height: float, *, left: int = _LEFT, below: int, width: int = _WIDTH
+) -> alt.LayerChart:
     """Margins are fixed, so that all charts are equally wide whatever fonts the machine has."""
     axis = {"labelFontSize": 11, "labelColor": _MUTED, "labelFlush": False, "gridColor": _GRID}
     axis |= {"titleFontSize": 12, "titleFontWeight": "normal", "titleColor": _INK, "titlePadding": 6}
     return alt.LayerChart(
         layer=list(layers),
-        width=_WIDTH - left - _RIGHT,
+        width=width - left - _RIGHT,
         height=round(height),
         padding={"left": left, "right": _RIGHT, "top": _TOP, "bottom": _BOTTOM + below},
         autosize="none",

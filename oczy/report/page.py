@@ -33,5 +33,5 @@ def write_page(folder: Path, template: str, settings: Settings, **content: objec
 
 def _prose(sentence: str) -> Markup:
     """For the page's own sentences, never users' text: names are set as code, and figures stand out."""
-    marked = re.sub(r"`(\w+)`", r"<code>\1</code>", str(escape(sentence)))
+    marked = re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(sentence)))
     return Markup(re.sub(r"(\S+)\xa0(\[.*?\])", r'<b>\1</b>&nbsp;<span class="ci">\2</span>', marked))

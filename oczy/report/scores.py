@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from oczy.core.errors import OczyError
+from oczy.core.replies import KIND_COLUMNS
 from oczy.datasets.dataset import LogTurn
 from oczy.metrics.database import Result, fetch, scan
 from oczy.report.tables import write_csv
@@ -16,23 +17,28 @@ from oczy.store.schemas import SCORES
 
 FORMATS = (".parquet", ".jsonl", ".csv")
 _YIELD_TO_USERS = ("turn_id", "position", "label_source")  # a user's column of this name keeps it
+_CHANCES, _KINDS = ("p_corrected", "p_correction"), ("reply_kind", *KIND_COLUMNS)
+_SCORING = ("score", "read")
 
 
 class Scored(NamedTuple):
     turn: LogTurn
     p_corrected: float | None  # None if there was no time to read the turn
     p_correction: float | None  # also if it has no reply
+    kinds: Sequence[Any] = ()  # the values of `_KINDS`, if the bundled reader read it
 
 
 def scored_turns(home: Path, run: Run, turns: Iterable[LogTurn]) -> list[Scored]:
-    scores = {turn_id: rest for turn_id, *rest in _stored(home, run, "turn_id, p_corrected, p_correction")}
-    return [Scored(turn, *scores.get(turn.turn_id, (None, None))) for turn in turns]
+    columns = ["turn_id", *_CHANCES, *(_KINDS if run.record("read") else ())]
+    scores = {turn_id: rest for turn_id, *rest in _stored(home, run, ", ".join(columns))}
+    found = ((turn, scores.get(turn.turn_id, [None] * len(columns[1:]))) for turn in turns)
+    return [Scored(turn, before, after, kinds) for turn, (before, after, *kinds) in found]
 
 
 def latest_scores(home: Path, dataset: str, run: str | None) -> dict[str, float]:
     """The probability of a correction by turn: from the reply or, without one, from the answer."""
     runs = list_runs(home)
-    scoring = [each for each in runs if each.dataset == dataset and each.record("score")]
+    scoring = [each for each in runs if each.dataset == dataset and any(map(each.record, _SCORING))]
     if run is not None:
         named = find_run(home, run, runs)
         if named not in scoring:
@@ -40,7 +46,8 @@ def latest_scores(home: Path, dataset: str, run: str | None) -> dict[str, float]
                 f"run '{run}' has not scored '{dataset}'; `oczy score {dataset} --run {run}` does"
             )
         scoring = [named]
-    columns, fit = "turn_id, coalesce(p_correction, p_corrected)", "reader_unfit_reason IS NULL"
+    columns = "turn_id, coalesce(p_correction, p_corrected) AS chance"
+    fit = "reader_unfit_reason IS NULL AND chance IS NOT NULL"
     return dict(next(filter(None, (_stored(home, each, columns, fit) for each in reversed(scoring))), []))
 
 
@@ -49,12 +56,14 @@ def why_reader_is_unfit(home: Path, run: Run) -> str | None:
 
 
 def _stored(home: Path, run: Run, columns: str, condition: str = "true") -> list[tuple[Any, ...]]:
-    folder = run.whole_folders(home, ["score"])["score"]
+    (folder,) = run.whole_folders(home, _SCORING).values()
     return fetch(f"SELECT {columns} FROM ({scan(SCORES, folder)}) WHERE {condition}").rows
 
 
-def check_destination(path: Path, flag: str, suffixes: Sequence[str]) -> None:
-    """Before the model's work, and not after it."""
+def check_destination(path: Path, flag: str, suffixes: Sequence[str], besides: Sequence[Path] = ()) -> None:
+    """Before the model's work, and not after it. `besides` are the user's own files."""
+    if path.resolve() in map(Path.resolve, besides):
+        raise OczyError(f"{flag} {path}: would overwrite the logs; choose another name")
     if path.suffix.lower() not in suffixes:
         raise OczyError(f"{flag} {path}: the name must end in {' or '.join(suffixes)}")
     if path.is_dir() or not path.absolute().parent.is_dir():
@@ -80,10 +89,10 @@ def write_json_lines(path: Path, records: Iterable[dict[str, Any]]) -> None:
 def _table(scored: Sequence[Scored]) -> Result:
     extras = [json.loads(each.turn.extra or "{}") for each in scored]
     theirs = list(dict.fromkeys(name for extra in extras for name in extra))
-    ours = [*LogTurn._fields[:-1], *Scored._fields[1:]]
+    ours = [*LogTurn._fields[:-1], *_CHANCES, *(_KINDS if any(each.kinds for each in scored) else ())]
     ours = [f"oczy_{name}" if name in theirs and name in _YIELD_TO_USERS else name for name in ours]
     rows = [
-        (*each.turn[:-1], each.p_corrected, each.p_correction, *map(extra.get, theirs))
+        (*each.turn[:-1], each.p_corrected, each.p_correction, *each.kinds, *map(extra.get, theirs))
         for each, extra in zip(scored, extras, strict=True)
     ]
     return Result([*ours, *(f"imported_{name}" if name in ours else name for name in theirs)], rows)
@@ -105,7 +114,7 @@ def _write_parquet(path: Path, table: Result) -> None:
         return pa.array([it if it is None or isinstance(it, str) else json.dumps(it) for it in values])
 
     columns = {
-        name: pa.array(values, pa.float64()) if name in Scored._fields[1:] else column(values)
+        name: pa.array(values, pa.float64()) if name in _CHANCES else column(values)
         for name, values in zip(table.columns, zip(*table.rows, strict=True), strict=True)
     }
     pq.write_table(pa.table(columns), path)

@@ -1,6 +1,7 @@
 """What `oczy run` prints when it ends: the verdicts and the figures behind them, for each kind of run."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from oczy.agent.modulators import MODULATORS, ReadsOutcome
@@ -28,6 +29,7 @@ _AUCS = (("accept_pred_auc", None), ("critic_auc_delta", None))
 
 class Results(NamedTuple):
     run: Run
+    home: Path
     metrics: list[Row]
     verdicts: list[Row]
     whole: bool  # or else the run stopped after its critic, and only that is measured
@@ -64,7 +66,7 @@ def print_score_metrics(metrics: list[Row]) -> None:
     """The reply reader beside the keyword list."""
     cells = {(row["metric"], row["subject"], row["condition"]): row for row in metrics}
     before = cells.get(("score_auc", "answer_time", "all"))
-    if not (before and before["n"]):
+    if not any(row["n"] for row in metrics if row["metric"] == "score_auc"):
         print("No counted turn has a label, so there is no AUC, precision or recall. See `oczy label`.")
         return
     rows = [
@@ -74,12 +76,13 @@ def print_score_metrics(metrics: list[Row]) -> None:
         if (found := cells.get(("score_auc", subject, condition)))
     ]
     print_table(("replies", "judge", "n", *_SCORE_METRICS.values()), rows)
-    print(f"AUC before the reply: {_figure(before)} (n={before['n']})")
+    if before:
+        print(f"AUC before the reply: {_figure(before)} (n={before['n']})")
     _print_reasons(row for row in metrics if row["metric"] in _SCORE_METRICS)
 
 
 def print_benches(results: Results) -> None:
-    run, metrics, _, whole = results
+    run, _, metrics, _, whole = results
     if not whole:
         return print_curriculum(results)
     print(f"\nBenchmarks (split: {run.settings['split']}; 95% intervals over groups)")
@@ -109,7 +112,7 @@ def _print_claims(results: Results, source: str) -> None:
 
 def _print_grid(title: str, wanted: tuple[tuple[str, str | None], ...], results: Results) -> None:
     """One row per subject, best first, and one column per wanted metric."""
-    _, metrics, verdicts, _ = results
+    metrics, verdicts = results.metrics, results.verdicts
     verdict_of = {(row["metric"], row["subject"]): row["verdict"] for row in verdicts}
     cells = {
         (row["metric"], row["subject"]): row for row in metrics if (row["metric"], row["condition"]) in wanted

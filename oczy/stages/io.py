@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from oczy.datasets.snapshot import Snapshot
     from oczy.experiment.grader import Grader
     from oczy.experiment.lessons import Curriculum
-    from oczy.model.seams import Model
+    from oczy.model.seams import Model, Usage
 
 
 class Inputs(SimpleNamespace):
@@ -24,6 +24,7 @@ class Inputs(SimpleNamespace):
     tables: Stored
     forced: bool  # it must not reuse shards
     deadline: float | None  # on `time.monotonic`'s clock
+    count: Callable[["Usage"], None]  # records the calls of a model that the stage opens itself
     model: "Model"
     lessons: "Curriculum"
     logs: "Snapshot"

@@ -109,7 +109,7 @@ def _candidates(
 
 
 def _unused_shards(home: Path, runs: Sequence[Run]) -> Iterator[Path]:
-    """A dataset keeps them all while a run on it is under way, or its last one stopped within `encode`."""
+    """A dataset keeps them all while a run on it is under way, or its last one stopped while reading."""
     for folder in sorted((home / "datasets").glob("*/shards")):
         own = [run for run in runs if run.dataset == folder.parent.name]
         if any(run.status == "running" for run in own) or (own and not own[-1].stages):
@@ -118,7 +118,8 @@ def _unused_shards(home: Path, runs: Sequence[Run]) -> Iterator[Path]:
             needed = {shard for run in own for it in run.stages for shard in shards_of(home / it.artifact)}
         except DamagedError:
             continue
-        if all((home / record.artifact / LIST).exists() for run in own if (record := run.record("encode"))):
+        listing = (record for run in own for record in run.stages if record.stage in ("encode", "read"))
+        if all((home / record.artifact / LIST).exists() for record in listing):
             yield from (shard for shard in shard_files(folder) if shard not in needed)
         yield from sorted(folder.glob(_HALF_WRITTEN))
 

@@ -82,6 +82,11 @@ class Run(BaseModel):
         return name
 
     @property
+    def model(self) -> str:
+        scans = self.settings.get("scan", {}).get("enabled")
+        return "the bundled reader" if scans else str(self.settings["model"]["source"])
+
+    @property
     def invalidated_why(self) -> str | None:
         return "; ".join(each.why for each in self.invalidations) or None
 
@@ -99,7 +104,7 @@ class Run(BaseModel):
             "run_id": self.id,
             "name": self.name,
             "status": self.shown_status,
-            "model": self.settings["model"]["source"],
+            "model": self.model,
             "created_at": self.created_at.isoformat(),
             "scheduled": self.scheduled,
             "error": self.error,

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from oczy.core.replies import KIND_COLUMNS
+
 
 def parse_columns(text: str) -> dict[str, str]:
     """From "a b VARCHAR, c BIGINT": each run of names has the type that follows it."""
@@ -45,10 +47,13 @@ _ARM = "modulator condition unfit_reason VARCHAR, reads_outcome BOOLEAN"
 _ESTIMATE = "value ci_low ci_high DOUBLE, n n_groups BIGINT, reason VARCHAR"
 STRIP_FLAGS = list(parse_columns(_FLAGS))
 
-SHARD = Table(  # stripped_*: NULL if stripping changes nothing
-    "shard",
-    "reading group_id request answer reply stripped_reply VARCHAR, history_turns BIGINT, text_cut BOOLEAN, "
-    "hidden reply_hidden stripped_hidden FLOAT[]",
+_KINDS = f"reply_kind VARCHAR, {' '.join(KIND_COLUMNS)} DOUBLE"
+_SHARD = """
+    reading group_id request answer reply stripped_reply VARCHAR, history_turns BIGINT, text_cut BOOLEAN,
+    hidden reply_hidden stripped_hidden FLOAT[]"""
+SHARD = Table("shard", _SHARD)  # stripped_*: NULL if stripping changes nothing
+READ_SHARD = Table(  # of the bundled reader, which has no hidden states
+    "shard", f"{_SHARD}, p_correction DOUBLE, {_KINDS}, subject FLOAT[]"
 )
 LOG_TURNS = Table(
     "log_turns", "turn_id group_id VARCHAR, position BIGINT, outcome label_source extra reading shard VARCHAR"
@@ -79,7 +84,32 @@ EXCHANGES = Table(
 SCORES = Table(
     "scores",
     "turn_id group_id VARCHAR, p_corrected p_correction DOUBLE, has_marker BOOLEAN, "
-    "unfit_reason reader_unfit_reason VARCHAR",
+    f"unfit_reason reader_unfit_reason VARCHAR, {_KINDS}",
+)
+TURN_SLICES = Table("turn_slices", "turn_id VARCHAR, logged_at TIMESTAMP, slice slice_value VARCHAR")
+CORRECTIONS = Table(
+    "corrections",
+    """turn_id group_id VARCHAR, position BIGINT, request answer reply reply_kind VARCHAR,
+    p_correction DOUBLE, label_source VARCHAR, topic_id BIGINT, topic VARCHAR, mistake_id BIGINT,
+    mistake VARCHAR, episode BIGINT, typicality DOUBLE""",
+)
+CORRECTION_RATES = Table(
+    "correction_rates",
+    "slice slice_value VARCHAR, rate ci_low ci_high DOUBLE, method VARCHAR, reader_rate DOUBLE, "
+    "corrections n n_groups labelled random_labels BIGINT",
+)
+REPLY_KINDS = Table(
+    "reply_kinds", "reply_kind VARCHAR, replies BIGINT, share ci_low ci_high DOUBLE, n n_groups BIGINT"
+)
+TOPICS = Table(
+    "topics",
+    "topic_id BIGINT, topic VARCHAR, corrections conversations BIGINT, share DOUBLE, earlier later BIGINT, "
+    "trend VARCHAR, examples VARCHAR[]",
+)
+RECURRING_MISTAKES = Table(
+    "recurring_mistakes",
+    "mistake_id BIGINT, mistake VARCHAR, topic_id times conversations BIGINT, "
+    "first_seen last_seen TIMESTAMP, examples VARCHAR[]",
 )
 PREDICTIONS = Table(
     "predictions",

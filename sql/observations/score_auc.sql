@@ -5,3 +5,4 @@ union all
 select 'score_auc', 'answer_time', 'all', 'auc', turn_id, true, p_corrected, (outcome = 'corrected')::double, unfit_reason
 from scores
 join sampled_turns using (turn_id)
+where p_corrected is not null

@@ -30,7 +30,7 @@ def counts(connection, prefix=""):
 def test_the_file_opens_from_any_folder_and_under_any_alias_with_the_views_of_oczy_sql(real_run, monkeypatch):
     monkeypatch.chdir("/")
     expected = {view: query(real_run.home, f"select count(*) from {view}").rows for view in VIEW_NAMES}
-    assert [view for view in VIEW_NAMES if expected[view] == [(0,)]] == list(NOT_OF_A_PLAIN_RUN)
+    assert {view for view in VIEW_NAMES if expected[view] == [(0,)]} == set(NOT_OF_A_PLAIN_RUN)
     with duckdb.connect(real_run.home / "oczy.duckdb", read_only=True) as connection:
         assert counts(connection) == expected
     with duckdb.connect() as connection:

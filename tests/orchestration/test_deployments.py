@@ -58,7 +58,16 @@ def test_the_file_holds_no_absolute_path_and_turns_telemetry_off():
 
 
 def test_every_stage_is_deployed_with_plain_parameters_and_only_the_night_has_a_schedule(deployed):
-    assert set(deployed.deployments) == {"nightly", "pipeline", "encode", "score", *NAMES}
+    assert set(deployed.deployments) == {
+        "nightly",
+        "pipeline",
+        "encode",
+        "score",
+        "read",
+        "topics",
+        "rates",
+        *NAMES,
+    }
     assert len({each["flow_id"] for each in deployed.deployments.values()}) == len(deployed.deployments)
     for name, deployment in deployed.deployments.items():
         assert deployment["global_concurrency_limit"]["limit"] == 1
@@ -124,6 +133,20 @@ def test_a_night_imports_what_was_dropped_and_reads_only_the_new_turns(deployed,
         assert sum(record.model_calls for record in find_run(deployed.home, "watch").stages) == len(turns)
         sql = "select count(p_corrected), count(distinct p_correction) > 1 from scores"
         assert query(deployed.home, sql, "watch").rows == [(day * len(turns), True)]
+
+
+def test_a_night_can_scan_and_waits_for_replies(deployed, server, tmp_path):
+    def night(turns):
+        write_logs(tmp_path / f"{len(turns)}.jsonl", turns)
+        flow_run = deployed.start("nightly", logs="scanned", watch=str(tmp_path), name="scans", by=["team"])
+        assert server.ended(flow_run)["state_name"] == "Completed"
+        return find_run(deployed.home, "scans")
+
+    assert night([{"request": "Hello", "answer": "Hello"}]).stages == []
+    assert night(chats(2)).record("read").model_calls == 5
+    last = night(chats(3))
+    assert last.record("read").model_calls == 3
+    assert "team 2" in (deployed.home / "reports" / f"{last.id}.html").read_text()
 
 
 def test_of_two_nights_at_once_one_is_cancelled(deployed, server):

@@ -10,7 +10,7 @@ from support import built, oczy, spawn, statuses
 
 from oczy.core.settings import UNKEYED
 from oczy.pipeline.configure import DEFAULTS
-from oczy.pipeline.graph import BENCHES, CURRICULUM, LOGS
+from oczy.pipeline.graph import ALL, CURRICULUM
 
 ORDER = [stage.name for stage in CURRICULUM]
 
@@ -173,6 +173,6 @@ def test_edited_code_rebuilds_from_cached_calls_and_stops_where_the_output_is_th
 
 
 def test_every_setting_enters_a_key_or_is_declared_not_to():
-    keyed = {name for stage in (*CURRICULUM, *LOGS, *BENCHES) for name in stage.settings}
+    keyed = {name for stage in ALL for name in stage.settings}
     assert [name for name in DEFAULTS if name.partition(".")[0] not in keyed and name not in UNKEYED] == []
     assert set(DEFAULTS) >= UNKEYED

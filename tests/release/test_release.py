@@ -47,7 +47,12 @@ def test_every_view_gives_the_same_rows(stored, noted):
 def test_commands_functions_and_flows_keep_their_parameters(noted):
     now = json.loads(json.dumps(interfaces(bundled("flows"))))
     for command, parameters in noted["commands"].items():
-        assert [each for each in parameters if each not in now["commands"][command]] == [], command
+        kept = [
+            [flags, was, default]
+            for flags, is_required, default in now["commands"][command]
+            for was in (is_required, True)
+        ]
+        assert [each for each in parameters if each not in kept] == [], command  # one may become optional
         assert [each for each in now["commands"][command] if each[1] and each not in parameters] == [], (
             command
         )

@@ -11,6 +11,7 @@ from oczy.critic.critic import PORTABLE, Critic
 from oczy.critic.saved import load_critic
 from oczy.stages.io import Inputs, Output
 from oczy.stages.logs.encoded import logged_turns
+from oczy.store.schemas import SCORES
 
 
 def build(settings: Settings, inputs: Inputs, out: Output) -> None:
@@ -26,7 +27,7 @@ def _scores(critic: Critic, folder: Path, settings: Settings) -> Iterator[dict[s
             before = fold.predict("hidden", [turn.marked.answered for turn in turns], fine=True)
             after = iter(fold.read_logged([turn.marked for turn in turns if turn.has_reply]))
             for turn, p_corrected in zip(turns, before["p_corrected"], strict=True):
-                yield {
+                yield SCORES.blank | {
                     "turn_id": turn.turn_id,
                     "group_id": turn.group,
                     "p_corrected": float(p_corrected),

@@ -1,0 +1,82 @@
+"""The user's own columns that a scan slices by: the time of a turn, and those that `--by` names."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from oczy.core.display import first_few, printable, quoted
+from oczy.core.errors import OczyError
+from oczy.core.settings import ScanSettings
+from oczy.ingest.columns import plain_name
+from oczy.scan.dates import read_dates
+
+_TIMES = "createdat timestamp servedat createtime created datetime date time sentat starttime ts".split()  # noqa: SIM905
+_NAMES_SHOWN = 20
+
+
+class Columns:
+    """Made from each turn's conversation, position and `extra`. A nested field is named as metadata.model."""
+
+    def __init__(self, turns: Iterable[tuple[str, int, str | None]], settings: ScanSettings) -> None:
+        self._settings = settings
+        asked = {plain_name(name) for name in (*(settings.by or ()), settings.time or "")}
+        self._names: dict[str, str] = {}  # by plain name, as first spelt
+        self._values: dict[str, dict[int, str]] = {}  # by plain name, and then by row
+        self._size = 0
+        for row, (conversation, position, extra) in enumerate(turns):
+            own = {"conversation_id": conversation, "position": position}
+            for name, value in _fields(json.loads(extra or "{}") | own):
+                self._names.setdefault(key := plain_name(name), name)
+                if (key in asked or _last_part(name) in _TIMES) and (text := _text(value)):
+                    self._values.setdefault(key, {})[row] = text
+            self._size = row + 1
+
+    def slices(self) -> dict[str, list[str | None]]:
+        """Each `by` column's values. Those that differ only in case take the commonest spelling."""
+        found = {}
+        for key in (self._key(name, "--by") for name in self._settings.by or ()):
+            values = self._values.get(key, {})
+            spelling = {text.casefold(): text for text, _ in Counter(values.values()).most_common()[::-1]}
+            found[self._names[key]] = [
+                spelling.get(values.get(row, "").casefold()) for row in range(self._size)
+            ]
+        return found
+
+    def times(self) -> list[datetime | None]:
+        """From `scan.time` or else, for each turn, from the first of the usual columns that has a date."""
+        if named := self._settings.time:
+            keys: Sequence[str] = [self._key(named, "scan.time")]
+        else:
+            keys = [key for usual in _TIMES for key in self._values if _last_part(self._names[key]) == usual]
+        times: list[datetime | None] = [None] * self._size
+        for key in keys:
+            values = {row: text for row, text in self._values.get(key, {}).items() if times[row] is None}
+            dates = read_dates(values.values(), self._names[key], self._settings.day_first)
+            for row, text in values.items():
+                times[row] = dates[text]
+        if named and not any(times):
+            raise OczyError(f"scan.time: no value of column {quoted(named)} is a date")
+        return times
+
+    def _key(self, name: str, flag: str) -> str:
+        if plain_name(name) not in self._names:
+            known = printable(first_few(list(self._names.values()), _NAMES_SHOWN))
+            raise OczyError(f"{flag}: the logs have no column {quoted(name)}; choose from {known}")
+        return plain_name(name)
+
+
+def _fields(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        yield from _fields(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, value)]
+
+
+def _last_part(name: str) -> str:
+    return plain_name(name.rpartition(".")[2])
+
+
+def _text(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return " ".join((value or "").split())
+    return json.dumps(value, ensure_ascii=False).removesuffix(".0")

@@ -1,0 +1,39 @@
+"""Puts each turn in its week and its slices, and stores the rates, topics and mistakes that sql/ defines."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from oczy.core.settings import Settings
+from oczy.metrics.measure import measured
+from oczy.scan.columns import Columns
+from oczy.stages.io import Inputs, Output
+from oczy.store.schemas import TURN_SLICES
+
+_OWN_SLICES = ("all", "week")
+
+
+def build(settings: Settings, inputs: Inputs, out: Output) -> None:
+    out.write(TURN_SLICES.name, _slices(inputs, settings))
+    names = [table.name for table in out.tables if table is not TURN_SLICES]
+    tables, scan = {**inputs.tables, TURN_SLICES: [out.folder]}, settings.scan
+    with measured(
+        tables, settings, only=names, threshold=scan.threshold, random_labels=list(scan.random_labels)
+    ) as connection:
+        for name in names:
+            out.write(name, connection.table(name).to_arrow_table().to_pylist())
+
+
+def _slices(inputs: Inputs, settings: Settings) -> Iterator[dict[str, Any]]:
+    turns = inputs.read("read", "log_turns")
+    columns = Columns(turns.select("group_id", "position", "extra").iter_rows(), settings.scan)
+    times = columns.times()
+    slices: dict[str, list[Any]] = {"all": ["all"] * len(times)}
+    if any(times):
+        slices["week"] = [time and f"{time - timedelta(time.weekday()):%F}" for time in times]
+    slices |= {
+        f"imported_{name}" if name in _OWN_SLICES else name: it for name, it in columns.slices().items()
+    }
+    for name, values in slices.items():
+        for turn_id, time, value in zip(turns["turn_id"], times, values, strict=True):
+            yield {"turn_id": turn_id, "logged_at": time, "slice": name, "slice_value": value}
