@@ -1,4 +1,4 @@
-"""The command that puts a run behind an OpenAI-compatible endpoint."""
+"""The command that puts a learning assistant behind an OpenAI-compatible endpoint."""
 
 from dataclasses import replace
 from importlib.util import find_spec
@@ -18,7 +18,14 @@ commands = Typer()
 @with_request("model config overrides")
 def serve(
     request: Request,
-    run: Annotated[str, Option("--run", metavar="RUN", help="Whose model, critic and settings to use.")],
+    run: Annotated[
+        str | None,
+        Option(
+            "--run",
+            metavar="RUN",
+            help="Whose model, critic and settings to use. Default: the bundled reader.",
+        ),
+    ] = None,
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
     host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs a key.")] = "127.0.0.1",
     api_key: Annotated[

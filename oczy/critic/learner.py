@@ -1,4 +1,4 @@
-"""The critic and the agents on one model: reads replies, learns from them, and judges answers."""
+"""Has each served user's agent learn from what a listener makes of their replies."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,72 +6,33 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from oczy.agent.agent import Agent
-from oczy.agent.evidence import Answered, Heard
 from oczy.agent.memories import Memories
 from oczy.agent.memory.facts import names
-from oczy.agent.modulators import MODULATORS, Tools, signal
-from oczy.core.settings import Settings
+from oczy.core.replies import ReplyKind
 from oczy.core.turns import Exchange
 from oczy.core.words import content_words, words
-from oczy.critic.critic import Critic, Fold
-from oczy.critic.reading import Said, frame
-from oczy.model.calls import Vector
-from oczy.model.seams import StateReader
-
-_NO_GROUP = ""  # so the critic that was fitted on all groups judges
-_LIKELY = 0.5  # above it a reply has full strength, or it could not replace a note that was read more surely
+from oczy.critic.listeners import Listener
 
 
 class Lesson(NamedTuple):
     p_correction: float | None
     learned: bool
-
-
-class _OnChat(Fold):
-    """Served answers are unlike the curriculum's, so replies are read as `oczy score` reads a log's."""
-
-    def p_correction(self, heard: Heard) -> float:
-        return float(self.read_logged([heard])[0])
+    reply_kind: ReplyKind | None = None
 
 
 @dataclass(frozen=True)
 class Learner:
-    critic: Critic
-    model: StateReader
+    listener: Listener
     memories: Memories
-    settings: Settings
 
     def learn(self, user: str, exchanges: Sequence[Exchange]) -> Lesson:
         """From each reply in turn. The result is that of the last."""
-        if self.critic.reader_unfit_reason:
-            return Lesson(None, False)
-        turns = [self._read(*exchange) for exchange in exchanges]
-        tools = Tools(self.settings.markers, self._judge)
-        with self.memories.changing(user) as agent:
-            for turn in turns:
-                chance = self._judge.p_correction(turn)
-                if chance > max(_LIKELY, self.settings.replay.threshold):
-                    value = 1.0
-                else:
-                    value = signal(MODULATORS["world_model"], turn, tools, False, self.settings.replay)
-                noted = agent.learn(_topic(agent, turn.answered.request, turn.reply), turn.reply, value)
-        return Lesson(chance, noted)
-
-    def p_corrected(self, request: str, answer: str) -> float:
-        return self._judge.p_corrected(self._read(request, answer).answered)
-
-    @property
-    def _judge(self) -> Fold:
-        return _OnChat(self.critic, self.critic.fold_for(_NO_GROUP))
-
-    def _read(self, request: str, answer: str, *reply: str) -> Heard:
-        (framed,) = frame([Said(request, answer, reply)], self.model, self.settings.logs)
-        own, theirs = self.settings.model.layers, self.settings.model.reply_layers
-        (states,) = (one for batch in self.model.read([[framed.prompts]], own + theirs) for one in batch)
-        self.model.drop_cached_calls()
-        answered = Answered(request, None, 0.0, answer, (), states[0][: len(own)].ravel())
-        replied: Vector | None = states[1][len(own) :].ravel() if reply else None
-        return Heard(answered, "".join(reply), replied)
+        heard, noted = [self.listener.hear(exchange) for exchange in exchanges], False
+        if any(each.signal is not None for each in heard):
+            with self.memories.changing(user) as agent:
+                for (request, _, reply), (_, _, signal) in zip(exchanges, heard, strict=True):
+                    noted = signal is not None and agent.learn(_topic(agent, request, reply), reply, signal)
+        return Lesson(heard[-1].p_correction, noted, heard[-1].reply_kind)
 
 
 def _topic(agent: Agent, request: str, reply: str) -> str:

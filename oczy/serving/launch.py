@@ -1,4 +1,4 @@
-"""Loads a run's model and critic, and serves them until stopped."""
+"""Loads the model and a reader of replies, and serves them until stopped."""
 
 import socket
 from collections.abc import Iterator
@@ -15,7 +15,9 @@ from oczy.agent.memories import Memories
 from oczy.core.errors import OczyError
 from oczy.core.progress import notice
 from oczy.core.settings import CortexSettings, Settings
+from oczy.critic.critic import Critic
 from oczy.critic.learner import Learner
+from oczy.critic.listeners import BundledListener, CriticListener
 from oczy.critic.reading import tokens_needed
 from oczy.critic.saved import load_critic
 from oczy.datasets.dataset import dataset_folder
@@ -32,7 +34,7 @@ _GRACE_SECONDS = 10
 
 
 def serve(home: Path, request: Request, host: str, port: int, api_key: str | None) -> None:
-    """`request` names the run as `critic_run`, and the dataset as `logs`."""
+    """`request` names the dataset as `logs`, and the run, if any, as `critic_run`."""
     if not api_key and not is_loopback(host):
         raise OczyError(f"--host {host}: any address but loopback needs a key; set OCZY_API_KEY")
     with _listening(host, port) as listener, opened(home, request) as service:
@@ -50,13 +52,15 @@ def serve(home: Path, request: Request, host: str, port: int, api_key: str | Non
 
 @contextmanager
 def opened(home: Path, request: Request) -> Iterator[Service]:
-    assert request.critic_run is not None and request.logs is not None
+    assert request.logs is not None
     dataset_folder(home, request.logs)  # which checks the name
     runs = list_runs(home)
-    run = find_critic_run(home, request.critic_run, runs)
-    if run.invalidations:
-        notice(f"Run {run.name} was withdrawn: {run.invalidated_why}")
-    settings = configure(replace(request, from_run=run.id), home, runs)
+    if request.critic_run is not None:
+        run = find_critic_run(home, request.critic_run, runs)
+        if run.invalidations:
+            notice(f"Run {run.name} was withdrawn: {run.invalidated_why}")
+        request = replace(request, from_run=run.id)
+    settings = configure(request, home, runs)
     if settings.cortex.mode != "off":
         notice("cortex.mode: steering would reach every user in a batch, so the server leaves it off")
         settings = settings.model_copy(update={"cortex": CortexSettings()})
@@ -72,22 +76,30 @@ def opened(home: Path, request: Request) -> Iterator[Service]:
 def _assemble(
     home: Path, sources: Sources, settings: Settings, worker: Executor, stack: ExitStack
 ) -> Service:
-    name, own = settings.logs.dataset, settings.model
+    name = settings.logs.dataset
     assert name is not None
-    if tokens_needed(settings.logs.model_copy(update={"history_tokens": 0})) > own.context:
-        raise OczyError(f"logs.message_tokens: three messages do not fit model.context ({own.context})")
+    critic = _critic(home, sources, settings) if sources.critic_run else None
+    model = stack.enter_context(sources.backends.open(None))
+    weights = sources.backends.reader.fingerprint["sha256"]
+    basis = digest([weights, settings.agent.key_layers, settings.index.model_dump()])
+    memories = Memories(home, name, partial(Agents(model).new, settings), basis)
+    learner = Learner(
+        CriticListener(critic, model.reader, settings) if critic else BundledListener(), memories
+    )
+    streamer = model.writer.streamer(settings.serve, worker)
+    return Service(worker, learner, Journal(home, name), streamer, settings.serve)
+
+
+def _critic(home: Path, sources: Sources, settings: Settings) -> Critic:
+    context = settings.model.context
+    if tokens_needed(settings.logs.model_copy(update={"history_tokens": 0})) > context:
+        raise OczyError(f"logs.message_tokens: three messages do not fit model.context ({context})")
     critic = load_critic(sources.critic_record.open(home).folder)
     if critic.reader_unfit_reason:
         notice(
             f"This run's reply reader is not trained ({critic.reader_unfit_reason}): nothing will be learned"
         )
-    model = stack.enter_context(sources.backends.open(None))
-    weights = sources.backends.reader.fingerprint["sha256"]
-    basis = digest([weights, settings.agent.key_layers, settings.index.model_dump()])
-    memories = Memories(home, name, partial(Agents(model).new, settings), basis)
-    learner = Learner(critic, model.reader, memories, settings)
-    streamer = model.writer.streamer(settings.serve, worker)
-    return Service(worker, learner, Journal(home, name), streamer, settings.serve)
+    return critic
 
 
 def _listening(host: str, port: int) -> socket.socket:

@@ -76,7 +76,9 @@ class Service:
             if last.completion_tokens:
                 insight |= await self._log(chat, client.id, text, last.ending, question)
             if last.ending != "cancelled":
-                insight["p_corrected"] = await self.on_worker(self.learner.p_corrected, chat.request, text)
+                insight["p_corrected"] = await self.on_worker(
+                    self.learner.listener.p_corrected, chat.request, text
+                )
             return Answer(text, last.ending, last.prompt_tokens, last.completion_tokens, insight)
 
     @contextmanager
