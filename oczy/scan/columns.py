@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -12,7 +12,7 @@ from oczy.core.settings import ScanSettings
 from oczy.ingest.columns import plain_name
 from oczy.scan.dates import read_dates
 
-_TIMES = "createdat timestamp servedat createtime created datetime date time sentat starttime ts".split()  # noqa: SIM905
+_TIMES = "timestamp createdat servedat createtime created datetime date sentat starttime ts time".split()  # noqa: SIM905
 _NAMES_SHOWN = 20
 
 
@@ -44,21 +44,28 @@ class Columns:
             ]
         return found
 
-    def times(self) -> list[datetime | None]:
-        """From `scan.time` or else, for each turn, from the first of the usual columns that has a date."""
-        if named := self._settings.time:
-            keys: Sequence[str] = [self._key(named, "scan.time")]
-        else:
-            keys = [key for usual in _TIMES for key in self._values if _last_part(self._names[key]) == usual]
+    def times(self) -> tuple[list[datetime | None], list[str | None]]:
+        """Each turn's time, and the column that it is from or that held something else than a date."""
+        named = self._settings.time
         times: list[datetime | None] = [None] * self._size
-        for key in keys:
-            values = {row: text for row, text in self._values.get(key, {}).items() if times[row] is None}
+        sources: list[str | None] = [None] * self._size
+        for key in [self._key(named, "scan.time")] if named else self._usual_times():
+            values = {row: text for row, text in self._values.get(key, {}).items() if not sources[row]}
+            # Files may name the time differently, but a column that mostly stands beside it is another time.
+            if 2 * len(values) < len(self._values.get(key, {})):
+                continue
             dates = read_dates(values.values(), self._names[key], self._settings.day_first)
-            for row, text in values.items():
-                times[row] = dates[text]
+            if named or 2 * sum(dates[text] is not None for text in values.values()) >= len(values):
+                for row, text in values.items():
+                    times[row], sources[row] = dates[text], self._names[key]
         if named and not any(times):
             raise OczyError(f"scan.time: no value of column {quoted(named)} is a date")
-        return times
+        return times, sources
+
+    def _usual_times(self) -> list[str]:
+        """The likeliest first. A nested one, such as user.created_at, may be the time of something else."""
+        keys = [key for usual in _TIMES for key in self._values if _last_part(self._names[key]) == usual]
+        return sorted(keys, key=lambda key: self._names[key].count("."))
 
     def _key(self, name: str, flag: str) -> str:
         if plain_name(name) not in self._names:

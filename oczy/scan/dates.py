@@ -12,6 +12,9 @@ from oczy.core.errors import OczyError
 
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)[./-] ?(\d\d?)[./-] ?\d\d")
 _NUMBER = re.compile(r"(?!(?:19|20)\d{6}(?:\d{6})?$)\d+(\.\d*)?(e\+?\d+)?", re.IGNORECASE)  # not 20261207
+# What dateutil refuses or misreads in the times that JavaScript, Go and web servers print: a zone's name
+# after its offset, a name before it (which turns its sign), and a colon between the year and the hour.
+_NOISE = re.compile(r"(?<=[+-]\d{4}) [(A-Z].*|(?:GMT|UTC)(?=[+-]\d)|(?<=/\d{4}):")
 _YEARS = range(2010, 2100)  # any other is more likely an amount or a duration
 _NO_DATE = datetime(1, 1, 1)  # fills in what a value lacks, or today's date would
 _SPREADSHEET_ZERO, _UNIX_ZERO = datetime(1899, 12, 30), datetime(1970, 1, 1)
@@ -19,7 +22,7 @@ _UNITS = ((1e5, 86400), (1e10, 1), (1e13, 1e-3), (1e16, 1e-6), (1e19, 1e-9))  # 
 
 
 def read_dates(values: Iterable[str], column: str, day_first: bool | None) -> dict[str, datetime | None]:
-    """By value, with None for what is no date. A time without a zone is taken as UTC."""
+    """By value, with None for what is no date. A time without an offset is taken as UTC."""
     distinct = dict.fromkeys(values)
     either_way = {text: found for text in distinct if (found := _DAY_AND_MONTH.search(text))}
     if day_first is None:
@@ -46,7 +49,7 @@ def _read(text: str, day_first: bool) -> datetime | None:
             zero = _SPREADSHEET_ZERO if seconds > 1 else _UNIX_ZERO
             time = zero + timedelta(seconds=float(text) * seconds)
         else:
-            time = parser.parse(text, default=_NO_DATE, dayfirst=day_first)
+            time = parser.parse(_NOISE.sub(" ", text), default=_NO_DATE, dayfirst=day_first)
         time = time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
     except (ValueError, OverflowError):
         return None

@@ -1,5 +1,5 @@
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import given
@@ -10,6 +10,7 @@ from oczy.core.settings import ScanSettings
 from oczy.scan.columns import Columns
 from oczy.scan.dates import read_dates
 
+HOUR = timedelta(hours=1)
 SPELLINGS = {
     "iso": lambda time: time.isoformat(),
     "zulu": lambda time: f"{time:%FT%TZ}",
@@ -21,6 +22,10 @@ SPELLINGS = {
     "slashes": lambda time: f"{time:%Y/%m/%d %T}",
     "words": lambda time: f"{time:%B %d, %Y %I:%M:%S %p}",
     "mail": lambda time: f"{time:%a, %d %b %Y %T} GMT",
+    "javascript": lambda time: f"{time + HOUR:%a %b %d %Y %T} GMT+0100 (Central European Standard Time)",
+    "named offset": lambda time: f"{time - 9 * HOUR:%F %T} UTC-09:00",
+    "go": lambda time: f"{time + HOUR:%F %T}.000000001 +0100 CET m=+0.01",
+    "access log": lambda time: f"{time + HOUR:%d/%b/%Y:%T} +0100",
 }
 TIMES = st.datetimes(datetime(2020, 1, 1), datetime(2090, 1, 1)).map(lambda it: it.replace(microsecond=0))
 
@@ -77,10 +82,29 @@ def test_columns_are_found_however_they_are_spelt_and_nested():
         "stars": ["4", "4", "false"],
         "position": ["0", "1", "2"],
     }
-    assert found.times() == [datetime(2026, 1, 5), datetime(2026, 1, 6), None]
+    assert found.times() == (
+        [datetime(2026, 1, 5), datetime(2026, 1, 6), None],
+        ["meta.createdAt", "served_at", None],
+    )
+
+
+@pytest.mark.parametrize("other", [{"user": {"created_at": "2020-01-01"}}, {"time": 45210}, {"date": "soon"}])
+def test_another_column_with_the_name_of_a_time_is_not_taken_for_the_turns(other):
+    found = columns(other | {"ts": "2026-01-05"}, other | {"ts": "yesterday"}, other)
+    assert found.times() == ([datetime(2026, 1, 5), None, None], ["ts", "ts", None])
+
+
+def test_a_column_that_few_turns_have_does_not_cost_the_others_their_dates():
+    day = {"date": "2026-01-05"}
+    assert columns(day | {"timestamp": "2026-01-05"}, day, day).times()[1] == ["timestamp", "date", "date"]
+
+
+def test_durations_are_no_dates_though_a_few_could_be():
+    assert columns({"time": 45210}, {"time": 310}, {"time": 1200}).times() == ([None] * 3, [None] * 3)
 
 
 def test_a_named_column_of_times_must_have_a_date():
-    assert columns({"at": "5 Jan 2026", "date": "2020-01-01"}, time="at").times() == [datetime(2026, 1, 5)]
+    found = columns({"at": "5 Jan 2026", "date": "2020-01-01"}, time="at")
+    assert found.times() == ([datetime(2026, 1, 5)], ["at"])
     with pytest.raises(OczyError, match="no value of column 'at' is a date"):
         columns({"at": "noon"}, time="at").times()
