@@ -11,7 +11,8 @@ rates as (
 
 select
     rates.slice, rates.slice_value, share as rate, ci_low, ci_high, method, reader_rate,
-    corrections, n, n_groups, labelled, random_labels
+    corrections, n, n_groups, labelled, random_labels,
+    drawn_from - round(coalesce(sampled, 0))::bigint as unsampled
 from rates
 join rate_methods as methods
     on rates.slice = methods.slice and rates.slice_value is not distinct from methods.slice_value

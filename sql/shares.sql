@@ -7,10 +7,10 @@ with rate_terms as (
         slope * p_correction + intercept as predicted,
         case
             when method != 'prediction_powered' or known then coalesce(label, flagged)
-            else predicted + if(drawn, (label - predicted) * drawn_from / random_labels, 0)
+            else predicted + if(drawn, (label - predicted) * stands_for * drawn_from / sampled, 0)
         end as term,
         -- A sample in which the reader made no error does not show that it makes none, so one more is allowed for.
-        if(method = 'prediction_powered', (drawn_from - random_labels) * drawn_from / random_labels ** 2, 0) as allowance
+        if(method = 'prediction_powered', heaviest * (heaviest - 1), 0) as allowance
     from scanned_replies as replies
     join rate_methods as methods
         on replies.slice = methods.slice and replies.slice_value is not distinct from methods.slice_value

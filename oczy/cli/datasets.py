@@ -82,10 +82,13 @@ def label(
         str | None, Option("--run", metavar="RUN", help="The run whose doubt counts. Default: the latest.")
     ] = None,
     read: Annotated[Path | None, Option(metavar="FILE", help="Read a filled sheet back.")] = None,
+    with_reply: Annotated[
+        bool, Option("--with-reply", help="Only turns that have a reply, which are those that a scan counts.")
+    ] = False,
 ) -> None:
     """Write a sheet of unlabelled turns to fill in with a spreadsheet, or read one back."""
     home = default_home()
-    if read and (out, random, uncertain, run) != (None,) * 4:
+    if read and (with_reply or (out, random, uncertain, run) != (None,) * 4):
         raise OczyError("--read takes no other option: those are for writing a sheet")
     with open_dataset(home, name) as dataset:
         if read:
@@ -105,8 +108,13 @@ def label(
         out = out or Path(f"{name}-labels.csv")
         random = _RANDOM if random is None else random
         uncertain = _UNCERTAIN if uncertain is None else uncertain
-        sheet = write_sheet(dataset, out, scores, random=random, uncertain=uncertain)
+        sheet = write_sheet(dataset, out, scores, random=random, uncertain=uncertain, with_reply=with_reply)
     print(f"Wrote {out}: {sheet.random:,} random and {sheet.uncertain:,} uncertain turns.")
+    if sheet.without_reply:
+        notice(
+            f"Random turns with no reply: {sheet.without_reply:,}. "
+            "A scan's rate does not use their labels; --with-reply draws only turns that it does."
+        )
     print(f"Put corrected or accepted under 'outcome', save as CSV, then: oczy label {name} --read {out}")
 
 

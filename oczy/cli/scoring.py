@@ -108,5 +108,5 @@ def forget(
     print(f"Erased {erased.turns} turns from '{dataset}'. Later imports will skip this conversation.")
     if erased.runs:
         print("Marked as invalidated:", *(run.id for run in erased.runs))
-        print(f"`oczy run --logs {dataset}` gives a result without it.")
+        print(f"A new `oczy run --logs {dataset}`, or the same `oczy scan` again, gives a result without it.")
     print("Your own files are untouched: the logs that you imported, and whatever you exported.")

@@ -49,6 +49,18 @@ _SCHEMA = (
     "CREATE TABLE forgotten (digest TEXT PRIMARY KEY) WITHOUT ROWID",
     f"PRAGMA user_version = {FORMAT}",
 )
+POOLS = """CREATE TABLE IF NOT EXISTS pools (  -- the first random draw that could have picked each turn
+    conversation_id TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    pool INTEGER NOT NULL,
+    PRIMARY KEY (conversation_id, position)
+) WITHOUT ROWID"""
+_SAMPLED_POOLS = """
+SELECT conversation_id || ':' || position, pool FROM pools
+WHERE pool IN (
+    SELECT pool FROM pools JOIN turns USING (conversation_id, position) WHERE label_source = 'sheet_random'
+)
+ORDER BY conversation_id, position"""
 _TURNS = """
 SELECT turn.conversation_id || ':' || turn.position, turn.conversation_id, turn.position,
     turn.request, turn.answer, coalesce(turn.reply, nullif(coalesce(next.request, turn.next_request), '')),
@@ -105,6 +117,13 @@ class Dataset:
         """One consistent read, by conversation and position. Writers wait until it ends."""
         return map(LogTurn._make, self.db.execute(_TURNS))
 
+    def sampled_pools(self) -> dict[str, int]:
+        """By turn id, if the pool has a random label. All its turns were equally likely to get that."""
+        return dict(self.db.execute(_SAMPLED_POOLS)) if self._has_pools() else {}
+
+    def _has_pools(self) -> bool:
+        return self.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'pools'").fetchone() is not None
+
     def counts(self, of: str = "turns") -> Counts:
         """`of` is an SQL table expression with the columns of `turns`."""
         return Counts(*self.db.execute(_COUNTS + of).fetchone())
@@ -124,6 +143,8 @@ class Dataset:
             if not erased and not self.has_forgotten(conversation_id):
                 raise OczyError(f"dataset '{self.name}' has no conversation {conversation_id!r}")
             self.db.execute("DELETE FROM picks WHERE conversation_id = ?", stored_id)
+            if self._has_pools():
+                self.db.execute("DELETE FROM pools WHERE conversation_id = ?", stored_id)
             self.db.execute("INSERT OR IGNORE INTO forgotten VALUES (?)", [digest(conversation_id)])
         # secure_delete zeroes the rows, but not the copies that a page split left in a page's free part.
         self.db.execute("VACUUM")

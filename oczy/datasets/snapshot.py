@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,7 @@ class Snapshot:
     name: str
     turns: list[LogTurn]  # by conversation, then position
     erasures: int  # how many conversations had been forgotten
+    pools: Mapping[str, int]  # as `Dataset.sampled_pools`
     left_out: frozenset[str] = frozenset()  # turns that there was no time to read; they serve as history
 
     @property
@@ -34,6 +35,8 @@ class Snapshot:
         total = hashlib.sha256()
         for turn in self.turns:
             total.update(json.dumps([turn, turn.turn_id in self.left_out]).encode())
+        for pooled in self.pools.items():
+            total.update(json.dumps(pooled).encode())
         return total.hexdigest()
 
     def outlived(self) -> bool:
@@ -47,7 +50,7 @@ class Snapshot:
 
 def take_snapshot(home: Path, name: str, limit: int | None) -> Snapshot:
     with open_dataset(home, name) as dataset:
-        erasures, turns = dataset.erasures(), list(dataset.turns())
+        erasures, turns, pools = dataset.erasures(), list(dataset.turns()), dataset.sampled_pools()
     if not turns:
         raise OczyError(f"dataset '{name}' holds no turn; `oczy import` adds some")
     if limit is not None:
@@ -56,4 +59,4 @@ def take_snapshot(home: Path, name: str, limit: int | None) -> Snapshot:
         if len(conversations) > limit:  # it may have come with --from
             notice(f"limit: using {limit} of the {len(conversations)} conversations of '{name}'")
         turns = [turn for turn in turns if turn.conversation_id in kept]
-    return Snapshot(home, name, turns, erasures)
+    return Snapshot(home, name, turns, erasures, pools)

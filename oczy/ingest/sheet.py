@@ -12,7 +12,7 @@ from oczy.core.errors import OczyError
 from oczy.core.seeding import rng
 from oczy.core.textfile import NOT_UTF8, open_text
 from oczy.core.turns import Outcome
-from oczy.datasets.dataset import Dataset, LogTurn
+from oczy.datasets.dataset import POOLS, Dataset, LogTurn
 from oczy.ingest.columns import SHEET_ID, plain_name, read_label
 from oczy.ingest.csv_rows import csv_rows, find_header
 from oczy.ingest.lines import CHUNK
@@ -29,6 +29,7 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 class Sheet(NamedTuple):
     random: int
     uncertain: int
+    without_reply: int  # of the random ones
 
 
 class SheetReport(NamedTuple):
@@ -48,12 +49,21 @@ class SheetReport(NamedTuple):
 
 
 def write_sheet(
-    dataset: Dataset, path: Path, scores: Mapping[str, float], *, random: int, uncertain: int
+    dataset: Dataset,
+    path: Path,
+    scores: Mapping[str, float],
+    *,
+    random: int,
+    uncertain: int,
+    with_reply: bool = False,
 ) -> Sheet:
     """`scores` holds the probability of a correction by turn id."""
 
+    def eligible() -> Iterator[LogTurn]:
+        return (turn for turn in dataset.turns() if turn.reply is not None or not with_reply)
+
     def unlabelled() -> Iterator[LogTurn]:
-        return (turn for turn in dataset.turns() if turn.outcome is None)
+        return (turn for turn in eligible() if turn.outcome is None)
 
     exists = OczyError(f"{path}: exists, and may hold labels; read it with --read, or choose another --out")
     if path.exists() or path.is_symlink():
@@ -72,8 +82,13 @@ def write_sheet(
         )
         picks = [(turn, RANDOM) for turn in drawn] + [(turn, UNCERTAIN) for turn in doubtful]
         if not picks:
-            lacking = "unlabelled turn" if next(unlabelled(), None) is None else "turn of the kind asked for"
+            lacking = "turn of the kind asked for" if dataset.counts().unlabelled else "unlabelled turn"
             raise OczyError(f"dataset '{dataset.name}' has no {lacking}; no sheet was written")
+        if drawn:
+            dataset.db.execute(POOLS)
+            (pool,) = dataset.db.execute("SELECT coalesce(max(pool), 0) + 1 FROM pools").fetchone()
+            pooled = ((turn.conversation_id, turn.position, pool) for turn in eligible())
+            dataset.db.executemany("INSERT OR IGNORE INTO pools VALUES (?, ?, ?)", pooled)
         chance.shuffle(picks)
         with scratch.open("w", encoding="utf-8-sig", newline="") as file:
             # Quoted throughout, or a spreadsheet that splits at semicolons would find formulas inside texts.
@@ -87,7 +102,7 @@ def write_sheet(
                 writer.writerow((pick, *map(_cell, (turn.request, turn.answer, turn.reply or "")), ""))
         if path.exists():  # another command wrote it while this one waited for the dataset
             raise exists
-    return Sheet(len(drawn), len(doubtful))
+    return Sheet(len(drawn), len(doubtful), sum(turn.reply is None for turn in drawn))
 
 
 def _cell(text: str) -> str:

@@ -71,6 +71,7 @@ LOGS = (
     *metrics_and_report("logs", "encode", "critic", "score", "replay"),
 )
 SCORING = (_ENCODE, _SCORE, metrics_of("encode", "score"))  # with another run's critic
+_READ = (schemas.TRACES, schemas.SCORES, schemas.POOLS)
 _RATED = (
     schemas.TURN_SLICES,
     schemas.CORRECTION_RATES,
@@ -80,7 +81,7 @@ _RATED = (
 )
 _SCANNED = ("split", "metrics", "scan")
 SCAN = (
-    Stage("scan.read", (), ("markers",), (schemas.TRACES, schemas.SCORES), source="logs", data=(REPLIES,)),
+    Stage("scan.read", (), ("markers",), _READ, source="logs", data=(REPLIES,)),
     metrics_of("read"),
     Stage("scan.topics", ("read",), ("scan",), (schemas.CORRECTIONS,)),
     Stage("scan.rates", ("read", "topics"), _SCANNED, _RATED, reads_sql=True),

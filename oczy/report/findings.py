@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oczy.core.display import counted
+from oczy.core.display import counted, first_few, quoted
 from oczy.metrics.database import Result, connect, scan
 from oczy.store import schemas
 
@@ -32,7 +32,10 @@ _COUNTS = """
         (SELECT count(*) FROM topics WHERE corrections > 1) AS topics,
         (SELECT count(*) FROM topics WHERE corrections = 1) AS one_offs,
         (SELECT count(*) FROM recurring_mistakes) AS recurring_mistakes,
-        (SELECT count(*) FROM log_turns WHERE outcome NOTNULL AND label_source = 'import') AS imported_labels
+        (SELECT count(*) FROM log_turns WHERE outcome NOTNULL AND label_source = 'import') AS imported_labels,
+        count(*) FILTER (logged_at ISNULL) AS unreadable_dates,
+        coalesce(list(DISTINCT time_column ORDER BY time_column), []) AS time_columns
+    FROM turn_slices WHERE slice = 'all' AND time_column NOTNULL
 """
 _EXAMPLES = """
     SELECT turn_id, request, answer, reply, reply_kind, p_correction, logged_at::DATE::VARCHAR AS date
@@ -73,21 +76,35 @@ class Findings:
                 f"The reader alone would say {percent(overall['reader_rate'])}."
             )
         if overall["method"] == "prediction_powered":
-            return (
+            basis = (
                 f"It is corrected for the reader's errors with {counted(overall['random_labels'], 'label')} "
                 "drawn at random (prediction-powered inference). "
                 f"The reader alone would say {percent(overall['reader_rate'])}."
             )
+            if overall["unsampled"]:
+                basis += (
+                    f" No label speaks for {overall['unsampled']:,} of the replies, which were added after a "
+                    "draw. The reader is taken to err alike on them; another `oczy label --with-reply` "
+                    "would test that."
+                )
+            return basis
         basis = (
             "This is the reader's estimate: it includes the reader's misses and false alarms, and the "
-            "interval does not allow for them. `oczy label` draws turns at random; with 20 or more labelled, "
-            "the next scan corrects the rate."
+            "interval does not allow for them. `oczy label --with-reply` draws turns at random; with 20 or "
+            "more labelled, the next scan corrects the rate."
         )
         if overall["labelled"]:
             basis += f" Labels stand in for the reader on {overall['labelled']:,} of the replies."
         if self.counts["imported_labels"] and not overall["random_labels"]:
             basis += " If your imported labels were drawn at random, add `--set scan.random_labels=import`."
         return basis
+
+    def dating(self) -> str:
+        """Where the weeks come from. It holds the user's names of columns."""
+        said = f"Dates are from {first_few(list(map(quoted, self.counts['time_columns'])), 5)}."
+        if unreadable := self.counts["unreadable_dates"]:
+            said += f" In {counted(unreadable, 'turn')}, the value there is no date that oczy can read."
+        return said
 
 
 def read_findings(folders: Mapping[str, Path]) -> Findings:

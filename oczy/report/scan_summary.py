@@ -40,6 +40,8 @@ def print_findings(findings: Findings) -> None:
     slices = findings.slices()
     if "week" not in slices:
         print("No dates were found, so no weeks or trends; `--set scan.time=COLUMN` names their column.")
+    else:
+        print(findings.dating())
     for name, rows in slices.items():
         _print_rates(name, rows)
     print()

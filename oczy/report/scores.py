@@ -61,9 +61,11 @@ def _stored(home: Path, run: Run, columns: str, condition: str = "true") -> list
 
 
 def check_destination(path: Path, flag: str, suffixes: Sequence[str], besides: Sequence[Path] = ()) -> None:
-    """Before the model's work, and not after it. `besides` are the user's own files."""
+    """Before the model's work, and not after it. `besides` are the user's own logs, or folders of them."""
     if path.resolve() in map(Path.resolve, besides):
         raise OczyError(f"{flag} {path}: would overwrite the logs; choose another name")
+    if path.suffix.lower() in FORMATS and any(path.resolve().is_relative_to(it.resolve()) for it in besides):
+        raise OczyError(f"{flag} {path}: would overwrite a log or be taken for one; choose another folder")
     if path.suffix.lower() not in suffixes:
         raise OczyError(f"{flag} {path}: the name must end in {' or '.join(suffixes)}")
     if path.is_dir() or not path.absolute().parent.is_dir():

@@ -86,7 +86,10 @@ SCORES = Table(
     "turn_id group_id VARCHAR, p_corrected p_correction DOUBLE, has_marker BOOLEAN, "
     f"unfit_reason reader_unfit_reason VARCHAR, {_KINDS}",
 )
-TURN_SLICES = Table("turn_slices", "turn_id VARCHAR, logged_at TIMESTAMP, slice slice_value VARCHAR")
+POOLS = Table("pools", "turn_id VARCHAR, pool BIGINT", has_view=False)
+TURN_SLICES = Table(
+    "turn_slices", "turn_id VARCHAR, logged_at TIMESTAMP, time_column slice slice_value VARCHAR"
+)
 CORRECTIONS = Table(
     "corrections",
     """turn_id group_id VARCHAR, position BIGINT, request answer reply reply_kind VARCHAR,
@@ -96,7 +99,7 @@ CORRECTIONS = Table(
 CORRECTION_RATES = Table(
     "correction_rates",
     "slice slice_value VARCHAR, rate ci_low ci_high DOUBLE, method VARCHAR, reader_rate DOUBLE, "
-    "corrections n n_groups labelled random_labels BIGINT",
+    "corrections n n_groups labelled random_labels unsampled BIGINT",
 )
 REPLY_KINDS = Table(
     "reply_kinds", "reply_kind VARCHAR, replies BIGINT, share ci_low ci_high DOUBLE, n n_groups BIGINT"

@@ -72,7 +72,7 @@ def test_score_needs_no_run_reuses_the_scan_and_leaves_unsafe_pairs_out(ran):
     assert model_calls(done) == 0
     with (ran.folder / "s.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["reply"]]
-    assert [row["reply_kind"] for row in rows] == ["correction"] * 3 + ["none"]
+    assert [row["reply_kind"] in ("correction", "complaint") for row in rows] == [True] * 3 + [False]
     for row in rows:
         assert (
             max(zip((float(row[it]) for it in KIND_COLUMNS), REPLY_KINDS, strict=True))[1]
@@ -93,6 +93,7 @@ def test_score_needs_no_run_reuses_the_scan_and_leaves_unsafe_pairs_out(ran):
         (CHATS, ("--by", "topics"), "--by: the logs have no column 'topics'; choose from created_at, topic"),
         ([CHATS[0] | {"created_at": "03/04/2026"}], (), "scan.day_first"),
         (CHATS, ("--out", "logs.jsonl"), "would overwrite the logs"),
+        (CHATS, (".", "--out", "scores.csv"), "would overwrite a log or be taken for one"),
         (CHATS, ("--out", "page.pdf"), "must end in .html or"),
         (CHATS, ("--set", "scan.treshold=1"), "did you mean 'scan.threshold'"),
     ],

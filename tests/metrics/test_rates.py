@@ -12,9 +12,9 @@ from oczy.core.resources import bundled
 from oczy.metrics.database import connect
 
 
-def rates(**columns):
+def rates(pool=1, **columns):
     """Each `slice_value` stands for a log of its own."""
-    given = pl.DataFrame(columns).with_row_index("turn_id")
+    given = pl.DataFrame(columns | {"pool": pool}).with_row_index("turn_id")
     outcome = pl.when(pl.col("label_source") != "").then(
         pl.col("y").replace_strict({1: "corrected", 0: "accepted"})
     )
@@ -24,6 +24,7 @@ def rates(**columns):
         connection.execute("""
             create view scores as select turn_id, group_id, 'none' reply_kind, p p_correction from given;
             create view traces as select turn_id, outcome, label_source from given;
+            create view pools as select turn_id, pool from given;
             create view turn_slices as select turn_id, 'log' as slice, slice_value from given
         """)
         for name in ("scanned_replies", "rate_methods", "shares", "correction_rates"):
@@ -65,6 +66,16 @@ def test_random_labels_take_the_readers_bias_out_and_the_intervals_cover(rate, s
     assert found["reader_rate"].mean() > rate + 0.05
     assert found["rate"].mean() == pytest.approx(rate, abs=0.012)
     assert ((found["ci_low"] <= rate) & (rate <= found["ci_high"])).mean() >= 0.92
+
+
+def test_sheets_drawn_before_and_after_more_logs_came_each_speak_for_their_own_turns():
+    early, late = simulated(0.6, 0, 50, size=60), simulated(0.1, 2, 40, size=540)
+    late["group_id"] += len(early["y"])
+    both = {name: np.concatenate([early[name], late[name]]) for name in early}
+    found = rates(pool=np.repeat([1, 2], [len(early["y"]), len(late["y"])]), **both)
+    assert found["rate"].mean() == pytest.approx(0.15, abs=0.012)
+    assert ((found["ci_low"] <= 0.15) & (found["ci_high"] >= 0.15)).mean() >= 0.92
+    assert set(found["unsampled"]) == {0}
 
 
 def test_a_good_reader_narrows_the_interval_of_the_labels_alone():

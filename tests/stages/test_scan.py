@@ -12,6 +12,8 @@ from scan_support import FakeReader, fake_scan
 from support import FIXTURES, OF_A_SCAN, contents, oczy, query, record_fake_run
 
 from oczy.core.errors import OczyError
+from oczy.datasets.dataset import open_dataset
+from oczy.ingest.sheet import read_sheet, write_sheet
 from oczy.pipeline.erasure import forget
 from oczy.pipeline.pages import write_report
 from oczy.stages.scan import read
@@ -102,6 +104,7 @@ def test_the_page_says_whose_estimate_it_is_and_keeps_text_as_text(scanned):
     page = write_report(scanned, None).read_text()
     for words in ("38.5%", "reader&#39;s estimate", "pnpm, install, package", "rising", "&lt;script&gt;"):
         assert words in page
+    assert "Dates are from &#39;Created At&#39;.</p>" in page
     assert not re.search(r"<script|\x1b|(src|href)=", page)
 
 
@@ -125,6 +128,36 @@ def test_only_new_or_changed_replies_are_read_again_and_labels_cost_nothing(home
     again = fake_scan(home, "scan.threshold=0.95", reader=None)
     assert [each.stage for each in again.stages if each.status == "built"] == ["topics", "rates", "report"]
     assert query(home, "select turn_id from corrections", "scan").rows == [("c01:0",)]
+
+
+def test_labels_count_for_the_turns_that_they_were_drawn_from(tmp_path):
+    """The reader misses every correction of the first month, and the second has none."""
+    home = tmp_path / "home"
+
+    def month(name, size, reply):
+        said = [{"request": "a", "answer": "b", "reply": reply if at else None} for at in range(size + 1)]
+        imported(home, [turn | {"conversation_id": f"{name}{at}"} for at, turn in enumerate(said)])
+
+    def label(name, size):
+        with open_dataset(home, "chats") as dataset:
+            write_sheet(dataset, path := tmp_path / name, {}, random=size, uncertain=0, with_reply=True)
+            filled = path.read_text().replace('"Hm",""', '"Hm",corrected').replace('"OK",""', '"OK",accepted')
+            path.write_text(filled)
+            assert read_sheet(dataset, path).random == size
+
+    def rate():
+        fake_scan(home)
+        return query(home, "select rate, unsampled from correction_rates", "scan").rows
+
+    month("first", 25, "Hm")
+    label("first.csv", 20)
+    month("second", 75, "OK")
+    assert rate() == [(1, 75)]
+    assert "No label speaks for 75 of the replies" in write_report(home, None).read_text()
+    label("second.csv", 20)
+    assert rate() == [(0.25, 0)]
+    forget(home, "chats", "first7")
+    assert not [path for path in home.rglob("*") if path.is_file() and b"first7" in path.read_bytes()]
 
 
 def test_a_scan_that_was_stopped_goes_on_to_the_same_result(tmp_path, monkeypatch):

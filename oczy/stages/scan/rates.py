@@ -8,7 +8,7 @@ from oczy.core.settings import Settings
 from oczy.metrics.measure import measured
 from oczy.scan.columns import Columns
 from oczy.stages.io import Inputs, Output
-from oczy.store.schemas import TURN_SLICES
+from oczy.store.schemas import POOLS, TURN_SLICES
 
 _OWN_SLICES = ("all", "week")
 
@@ -16,7 +16,8 @@ _OWN_SLICES = ("all", "week")
 def build(settings: Settings, inputs: Inputs, out: Output) -> None:
     out.write(TURN_SLICES.name, _slices(inputs, settings))
     names = [table.name for table in out.tables if table is not TURN_SLICES]
-    tables, scan = {**inputs.tables, TURN_SLICES: [out.folder]}, settings.scan
+    tables = {**inputs.tables, POOLS: [inputs.artifacts["read"]], TURN_SLICES: [out.folder]}
+    scan = settings.scan
     with measured(
         tables, settings, only=names, threshold=scan.threshold, random_labels=list(scan.random_labels)
     ) as connection:
@@ -27,7 +28,7 @@ def build(settings: Settings, inputs: Inputs, out: Output) -> None:
 def _slices(inputs: Inputs, settings: Settings) -> Iterator[dict[str, Any]]:
     turns = inputs.read("read", "log_turns")
     columns = Columns(turns.select("group_id", "position", "extra").iter_rows(), settings.scan)
-    times = columns.times()
+    times, sources = columns.times()
     slices: dict[str, list[Any]] = {"all": ["all"] * len(times)}
     if any(times):
         slices["week"] = [time and f"{time - timedelta(time.weekday()):%F}" for time in times]
@@ -35,5 +36,5 @@ def _slices(inputs: Inputs, settings: Settings) -> Iterator[dict[str, Any]]:
         f"imported_{name}" if name in _OWN_SLICES else name: it for name, it in columns.slices().items()
     }
     for name, values in slices.items():
-        for turn_id, time, value in zip(turns["turn_id"], times, values, strict=True):
-            yield {"turn_id": turn_id, "logged_at": time, "slice": name, "slice_value": value}
+        for turn_id, time, source, value in zip(turns["turn_id"], times, sources, values, strict=True):
+            yield dict(zip(TURN_SLICES.columns, (turn_id, time, source, name, value), strict=True))

@@ -49,6 +49,8 @@ def build(settings: Settings, inputs: Inputs, out: Output) -> None:
     )
     out.write("log_turns", rows)
     out.write("scores", _scores(wanted, used, settings))
+    pools = ({"turn_id": turn.turn_id, "pool": logs.pools.get(turn.turn_id)} for turn in wanted.values())
+    out.write("pools", pools)
     list_shards(out.folder, logs.name, (path.stem for path in used.values()))
 
 
