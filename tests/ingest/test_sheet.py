@@ -109,12 +109,21 @@ def test_a_later_import_keeps_a_sheets_label_unless_it_gives_another(logs):
     ]
 
 
-def test_the_commands(logs, monkeypatch):
-    def oczy(*words):
-        return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
-
+@pytest.fixture
+def oczy(logs, monkeypatch):
     monkeypatch.setenv("OCZY_HOME", str(logs.home))
     monkeypatch.chdir(logs.folder)
+    return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+
+
+def test_a_sheet_for_a_scan_has_only_turns_with_a_reply_and_another_says_so(logs, oczy):
+    oczy("import", logs.write("request,answer,reply\na,b,no\nc,d,\ne,f,\n", "d.csv"), "--name", "d")
+    assert "Random turns with no reply: 2" in oczy("label", "d", "--uncertain", 0, "--out", "all.csv").stderr
+    assert oczy("label", "d", "--uncertain", 0, "--with-reply").stderr == ""
+    assert [each["reply"] for each in rows_of(logs.folder / "d-labels.csv")] == ["no"]
+
+
+def test_the_commands(logs, oczy):
     path = logs.write("q,answer,outcome\na,b,\nc,d,\x1b[2J\n", "\x1b[31m.csv")
     done = oczy("import", path, "--name", "d", "--column", "request=q")
     assert "\\x1b[31m.csv: line 3: '\\x1b[2J'" in done.stdout
