@@ -36,6 +36,7 @@ from oczy.pipeline.configure import Request
 from oczy.pipeline.graph import CURRICULUM, VIEWS, tables_in
 from oczy.pipeline.runner import Pipeline
 from oczy.store.runs import find_run
+from oczy.store.schemas import POOLS
 
 FIXTURES = Path(__file__).with_name("fixtures")
 FAULTY = (str(Path(__file__).with_name("faulty.py")),)
@@ -171,7 +172,7 @@ def build_stages(folder, *, curriculum=None, last="metrics", model=None, **setti
 
 
 def measured(artifacts, settings, **options):
-    return measure.measured(tables_in(artifacts), settings, **options)
+    return measure.measured({POOLS: [], **tables_in(artifacts)}, settings, **options)
 
 
 def query(home, sql, run=None):
