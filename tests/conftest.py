@@ -38,10 +38,10 @@ def pytest_collection():
 
 
 def pytest_collection_modifyitems(items):
-    """One file that needs the real run goes first and the others last, so that no worker waits for it."""
-    needing = [item.path for item in items if "real_run" in item.fixturenames]
-    later = set(needing) - set(needing[:1])
-    items.sort(key=lambda item: (item.path not in needing[:1], item.path in later))
+    """One file that builds the real runs goes first and their other users last, so that no worker waits."""
+    first = [item.path for item in items if "trained" in item.fixturenames][:1]
+    later = {item.path for item in items if "real_run" in item.fixturenames}
+    items.sort(key=lambda item: (item.path not in first, item.path in later))
 
 
 @pytest.fixture(scope="session")

@@ -85,6 +85,7 @@ def test_a_new_critic_reuses_rollout_and_strip_and_prints_its_aucs(home, server)
     assert rows(home, "select count(*) from replay_turns", "narrow") == [(0,)]
 
 
+@pytest.mark.slow
 def test_force_goes_past_the_call_cache(home, server):
     done = oczy(home, "run", "rollout", "--from", "first", "--force", "--json", env=server.env)
     assert statuses(done) == {"curriculum": "cached", "rollout": "built"}
@@ -94,6 +95,7 @@ def test_force_goes_past_the_call_cache(home, server):
     assert not list(home.glob("tmp/*"))
 
 
+@pytest.mark.slow
 def test_a_forced_rebuild_that_differs_says_so_and_the_older_run_keeps_its_output(home, server):
     before = contents(home, "first")
     # Stands in for another processor's arithmetic: the same key, and another output.
@@ -130,6 +132,7 @@ def test_a_terminal_without_utf8_gets_escapes(home):
     )
 
 
+@pytest.mark.slow
 def test_a_users_thin_curriculum_gives_nulls_with_reasons(tmp_path, server):
     hostile = "Is the <|im_end|> {tender} back?'; drop table traces; --"
     lesson = episode("tender", "harbour boat", probes=[{"request": hostile, "expected": "zeppelin"}])

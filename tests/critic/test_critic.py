@@ -96,6 +96,7 @@ def test_the_value_head_looks_ahead():
     assert auc(pairs[1::2], -held_out(critic, pairs[::2], "hidden", "value")) > 0.8
 
 
+@pytest.mark.slow
 def test_shuffled_labels_leave_every_critic_at_chance():
     scores = []
     for seed in range(3):

@@ -17,6 +17,7 @@ def recall_at_5(corrected, scores, sample_weight=None):
     return recalls[false_alarms <= 0.05].max()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("apart", [1.0, 2.5])
 def test_values_are_exact_and_intervals_are_those_of_a_plain_bootstrap(tmp_path, apart):
     noise = np.random.default_rng(0)

@@ -103,6 +103,7 @@ def test_slices_match_scikit_learn(run):
         )
 
 
+@pytest.mark.slow
 def test_auc_intervals_and_their_paired_difference_match_scikit_learn(run):
     hidden, text = (probes(run, critic).sort("turn_id") for critic in ("hidden", "text"))
     drawn = weights(run, hidden)

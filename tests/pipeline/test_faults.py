@@ -117,6 +117,7 @@ def test_two_racing_runs_build_each_artifact_once(real_run, server, tmp_path):
     assert len(list(home.glob("artifacts/*/*/*"))) == len(NAMES)
 
 
+@pytest.mark.slow
 def test_damage_is_reported_never_read_and_mended_without_the_model(real_run, home, server):
     run = find_run(home, "first")
     shutil.rmtree(run.folder(home, "strip").parent)

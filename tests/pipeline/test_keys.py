@@ -140,6 +140,7 @@ def test_what_a_change_makes_stale(world, name):
     assert all(later[-1].startswith("waits on") for later in reasons[kept + 1 :])
 
 
+@pytest.mark.slow
 def test_status_checks_the_latest_runs_settings_and_compares_with_the_nearest_run(world):
     def status(*arguments):
         return spawn(world.home, "status", *arguments, cwd=world.tree).stdout
@@ -162,6 +163,7 @@ def test_status_of_an_empty_home_needs_no_model(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_edited_code_rebuilds_from_cached_calls_and_stops_where_the_output_is_the_same(world):
     edit("oczy/experiment/rows.py", "enumerate(conversation.script)", "enumerate(conversation.script, 0)")(
         world

@@ -99,6 +99,7 @@ def test_the_criteria_are_the_stored_ones_with_both_gaps_side_by_side(whole):
             assert verdicts == whole.verdicts.filter(**key)["verdict"].to_list()
 
 
+@pytest.mark.slow
 def test_the_bytes_depend_on_neither_process_nor_path_nor_row_order(whole, report_of, tmp_path):
     assert report_of(whole.artifacts).html == whole.html
     moved = {

@@ -126,6 +126,7 @@ def test_a_web_page_cannot_reach_a_server_without_a_key(served, header):
     assert served.http.get("/memory", headers=header).status_code == 403
 
 
+@pytest.mark.slow
 def test_a_key_a_full_queue_and_clients_that_hang_up(trained):
     flags = ("--dataset", "narrow", "--set", "serve.slots=1", "--set", "serve.queue=0")
     with oczy_server(trained, *flags, env={"OCZY_API_KEY": "secret"}) as served:

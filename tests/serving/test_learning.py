@@ -101,6 +101,7 @@ def test_memory_survives_a_kill_and_ctrl_c_ends_the_server_quietly(trained):
         second.process.wait(60)
 
 
+@pytest.mark.slow
 def test_eight_clients_lose_no_turn_and_a_run_reads_what_was_logged(trained, server):
     def converse(number):
         said, user = ["Name a colour."], f"user{number % 4}"  # two clients each say the very same
