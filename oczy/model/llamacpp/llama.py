@@ -14,6 +14,7 @@ from llama_cpp._ggml import libggml
 
 from oczy.core.errors import OczyError
 from oczy.model.calls import Vector
+from oczy.model.llamacpp.processor import amx_is_broken
 
 FIRST_STEERED = 2  # llama.cpp has no control vector for the output of block 0
 _LOG_ERROR = 4
@@ -73,6 +74,7 @@ class Llama:
     def _load(self, path: Path, gpu_layers: int, stack: ExitStack) -> None:
         params = cpp.llama_model_default_params()
         params.n_gpu_layers = gpu_layers
+        params.use_extra_bufts = not amx_is_broken()
         model = cpp.llama_model_load_from_file(bytes(path), params)
         if not model:
             raise _failure(f"{path}: cannot load this model")
