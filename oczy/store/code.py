@@ -17,6 +17,7 @@ from oczy.store.digests import digest
 # Settings enter a key by value, so a changed default misses only the stages that read it.
 # The others shape messages, never results.
 _UNHASHED = {"oczy", "oczy.core", "oczy.core.settings", "oczy.core.progress", "oczy.core.errors"}
+_UNHASHED |= {"oczy.model.llamacpp.processor"}  # results are shared between processors
 _SQL_TOKEN = re.compile(r"""--[^\n]*|/\*.*?\*/|('(?:[^']|'')*'|"(?:[^"]|"")*"|[\w.]+|\S)""", re.DOTALL)
 SAME_RESULTS = Path(__file__).with_name("same_results.json")
 
