@@ -43,6 +43,7 @@ def test_the_examples_have_ten_lines_and_do_what_the_page_says(tmp_path):
     assert [grade(answer=each, expected="fog machine") for each in answers] == [True, False, False]
 
 
+@pytest.mark.slow
 def test_the_examples_run_on_the_real_model(home, server, tmp_path):
     def run(*flags):
         return oczy(home, "run", "metrics", "--json", *flags, env=server.env, cwd=write(tmp_path, FILES))

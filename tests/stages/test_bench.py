@@ -100,6 +100,7 @@ def test_the_report_has_a_chart_for_every_metric(benched):
     assert "Cross-domain" in page
 
 
+@pytest.mark.slow
 def test_the_command_on_the_real_model_records_a_run_that_is_cached_and_can_be_compared(home, server):
     def bench(*flags):
         sizes = ("--set", "needle.cases=3", "--set", "needle.filler_tokens=512")
