@@ -1,6 +1,7 @@
 """The user's own columns that a scan slices by: the time of a turn, and those that `--by` names."""
 
 import json
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
@@ -34,13 +35,13 @@ class Columns:
             self._size = row + 1
 
     def slices(self) -> dict[str, list[str | None]]:
-        """Each `by` column's values. Those that differ only in case take the commonest spelling."""
+        """Each `by` column's values. One in several cases or Unicode forms takes the commonest."""
         found = {}
         for key in (self._key(name, "--by") for name in self._settings.by or ()):
             values = self._values.get(key, {})
-            spelling = {text.casefold(): text for text, _ in Counter(values.values()).most_common()[::-1]}
+            spelling = {_folded(text): text for text, _ in Counter(values.values()).most_common()[::-1]}
             found[self._names[key]] = [
-                spelling.get(values.get(row, "").casefold()) for row in range(self._size)
+                spelling.get(_folded(values.get(row, ""))) for row in range(self._size)
             ]
         return found
 
@@ -77,6 +78,10 @@ class Columns:
 def _fields(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in values.items():
         yield from _fields(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, value)]
+
+
+def _folded(value: str) -> str:
+    return unicodedata.normalize("NFKC", value).casefold()
 
 
 def _last_part(name: str) -> str:

@@ -69,6 +69,12 @@ def columns(*extras, **settings):
     return Columns((("c", at, json.dumps(it)) for at, it in enumerate(extras)), ScanSettings(**settings))
 
 
+def test_a_value_is_one_slice_in_any_case_or_unicode_form():
+    spellings = ["cafe\u0301", "café", "CAFÉ", "café", "\uff43\uff41\uff46é", "cafe"]
+    found = columns(*({"team": each} for each in spellings), by=["team"])
+    assert found.slices() == {"team": ["café"] * 5 + ["cafe"]}
+
+
 def test_columns_are_found_however_they_are_spelt_and_nested():
     found = columns(
         {"Prompt Version": "V1", "meta": {"model": "a", "createdAt": "2026-01-05"}, "stars": 4.0},
