@@ -39,14 +39,14 @@ _PRAISE = re.compile(
 )
 
 
-def _folded(word: str) -> str:
+def folded(word: str) -> str:
     return unicodedata.normalize("NFKC", word).casefold()
 
 
 @lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """'Conversation ID', 'conversationId' and 'conversation_id' are one name."""
-    return "".join(filter(str.isalnum, _folded(name))) or name
+    return "".join(filter(str.isalnum, folded(name))) or name
 
 
 class Layout(NamedTuple):
@@ -134,7 +134,7 @@ def missing_columns(layout: Layout) -> str:
 
 
 def read_label(value: object, field: str = "outcome", column: str = "outcome") -> Outcome | None:
-    word = "" if is_blank(value) else _folded(str(value)).strip().removesuffix(".")
+    word = "" if is_blank(value) else folded(str(value)).strip().removesuffix(".")
     if word in _NO_LABEL:
         return None
     if word == "corrected":

@@ -1,7 +1,6 @@
 """The user's own columns that a scan slices by: the time of a turn, and those that `--by` names."""
 
 import json
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
@@ -10,7 +9,7 @@ from typing import Any
 from oczy.core.display import first_few, printable, quoted
 from oczy.core.errors import OczyError
 from oczy.core.settings import ScanSettings
-from oczy.ingest.columns import plain_name
+from oczy.ingest.columns import folded, plain_name
 from oczy.scan.dates import read_dates
 
 _TIMES = "timestamp createdat servedat createtime created datetime date sentat starttime ts time".split()  # noqa: SIM905
@@ -39,10 +38,8 @@ class Columns:
         found = {}
         for key in (self._key(name, "--by") for name in self._settings.by or ()):
             values = self._values.get(key, {})
-            spelling = {_folded(text): text for text, _ in Counter(values.values()).most_common()[::-1]}
-            found[self._names[key]] = [
-                spelling.get(_folded(values.get(row, ""))) for row in range(self._size)
-            ]
+            spelling = {folded(text): text for text, _ in Counter(values.values()).most_common()[::-1]}
+            found[self._names[key]] = [spelling.get(folded(values.get(row, ""))) for row in range(self._size)]
         return found
 
     def times(self) -> tuple[list[datetime | None], list[str | None]]:
@@ -78,10 +75,6 @@ class Columns:
 def _fields(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in values.items():
         yield from _fields(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, value)]
-
-
-def _folded(value: str) -> str:
-    return unicodedata.normalize("NFKC", value).casefold()
 
 
 def _last_part(name: str) -> str:
