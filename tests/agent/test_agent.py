@@ -1,12 +1,29 @@
+"""What the assistant does with what its reader and its matcher say."""
+
 import numpy as np
 import pytest
-from support import new_agent
+from agent.scripted import chat, correct, recalled, retirements, scripted_agent, talk
 
-from oczy.agent.agent import plasticity
+from oczy.agent.agent import Learned, plasticity
 from oczy.agent.evidence import Answered, Heard
 from oczy.agent.modulators import MODULATORS, Tools, signal
 from oczy.core.settings import ReplaySettings
-from oczy.model.calls import Message
+from oczy.model.calls import Message, Prompt
+
+ASKED, FACT, RULE, NEWS = (
+    "Which server runs invoicing?",
+    "No, Basalt.",
+    "Be brief.",
+    "The freeze starts soon.",
+)
+KINDS = {
+    FACT: "correction",
+    RULE: "instruction",
+    NEWS: "statement",
+    "Still wrong.": "complaint",
+    "Forget that.": "retraction",
+    "Forget the server.": "retraction",
+}
 
 
 @pytest.mark.parametrize(("value", "expected"), [(0, 0.02), (0.1, 0.518), (0.2, 1), (1, 1)])
@@ -14,40 +31,130 @@ def test_plasticity(value, expected):
     assert plasticity(value) == pytest.approx(expected)
 
 
-def test_a_long_note_is_cut_and_says_so():
-    agent = new_agent(agent={"note_tokens": 3})
-    agent.learn("Fetch the tender.", "one two three four", 1.0)
-    question = agent.ask("Fetch the tender.")
-    assert (question.note, question.note_cut) == ("one two three", True)
+@pytest.mark.parametrize(
+    ("said", "note"),
+    [
+        ((ASKED, "Granite.", FACT), ("correction", ASKED, FACT)),
+        ((ASKED, "Granite.", RULE), ("instruction", "", RULE)),
+        ((ASKED, "Granite.", NEWS), ("statement", "", NEWS)),
+        ((NEWS,), ("statement", "", NEWS)),
+        ((ASKED, "Granite.", "Still wrong."), None),
+        ((ASKED, "Granite.", "Thanks."), None),
+        (("Forget that.",), None),
+    ],
+)
+def test_each_kind_of_message_becomes_its_kind_of_note(said, note):
+    agent = scripted_agent(KINDS)
+    learned = talk(agent, *said)
+    assert [(it.kind, it.request, it.text) for it in agent.memory.notes.values()] == [note] * bool(note)
+    assert learned == Learned(agent.memory.notes.get(1))
 
 
-def test_the_note_comes_just_before_the_answer_and_its_new_words_are_favoured():
-    agent = new_agent()
-    agent.learn("Fetch the tender.", "The tender is the boat.", 1.0)
-    prompt = agent.ask("Is the tender back?").prompt
-    assert prompt.messages[-1].content == "Request: Is the tender back?\nNote: The tender is the boat."
+def test_a_modulator_overrules_the_reader_but_cannot_make_a_fact_of_a_complaint():
+    agent = scripted_agent(KINDS)
+    for reply, given in ((FACT, 0.0), ("Thanks.", 1.0), ("Still wrong.", 1.0)):
+        agent.learn(chat(ASKED, "Granite.", reply), given)
+    assert retirements(agent.memory) == {"Thanks.": None}
+
+
+def test_rules_in_a_longer_opening_message_are_its_tasks():
+    task = f"{RULE}\n\nSummarise this report."
+    assert talk(scripted_agent({task: "instruction"}), task) == Learned()
+
+
+@pytest.mark.parametrize(("chance", "request_"), [(0.9, ASKED), (0.1, "Tell a joke.")])
+def test_a_late_correction_goes_to_the_turn_that_it_refers_to_or_else_the_last(chance, request_):
+    agent = scripted_agent(KINDS, {("refers", ASKED, FACT): chance})
+    assert talk(agent, ASKED, "Granite.", "Tell a joke.", "Ha.", FACT).note.request == request_
+
+
+@pytest.mark.parametrize(("chance", "notes"), [(0.9, [FACT]), (0.1, [])])
+def test_a_follow_up_recalls_through_the_turn_that_it_refers_to(chance, notes):
+    agent = scripted_agent(chances={("refers", ASKED, "Is it up?"): chance})
+    correct(agent, ASKED, FACT)
+    assert recalled(agent, "Is it up?") == []
+    assert recalled(agent, ASKED, "Basalt.", "Is it up?") == notes
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        ("Forget the server.",),
+        (ASKED, "Granite.", FACT, "Noted.", "Forget that."),
+        (ASKED, "?", "Forget that."),
+    ],
+    ids=["named", "just made", "just used"],
+)
+def test_a_retraction_retires_its_note_and_no_other(said):
+    agent = scripted_agent(KINDS, {("applies", FACT, "Forget the server."): 0.9})
+    talk(agent, NEWS)
+    correct(agent, ASKED, FACT)
+    assert talk(agent, *said).note.kind == "retraction"
+    assert retirements(agent.memory) == {NEWS: None, FACT: said[-1]}
+    assert recalled(agent, ASKED) == []
+
+
+def test_a_standing_note_is_in_every_prompt_until_it_is_withdrawn():
+    agent = scripted_agent(KINDS)
+    talk(agent, RULE)
+    assert agent.prepare(chat("Tell a joke.")).prompt.messages[-1].content == f"Tell a joke.\n\n{RULE}"
+    agent.learn(chat(RULE, "Yes.", "Forget that."))
+    assert (recalled(agent, "Tell a joke."), retirements(agent.memory)) == ([], {RULE: "Forget that."})
+
+
+def test_with_nothing_recalled_the_prompt_is_the_clients_own():
+    agent = scripted_agent()
+    messages = [Message("system", RULE), *chat("Hello.", "Hi.", "[09:15] Tell a joke. ")]
+    correct(agent, ASKED, FACT)
+    question = agent.prepare(messages)
+    assert (question.prompt, question.note, question.notes) == (Prompt((), tuple(messages)), None, ())
+
+
+def test_a_note_changes_only_the_last_message_and_decoding_stays_plain():
+    agent, messages = scripted_agent(), [Message("system", RULE), *chat("Hello.", "Hi.", ASKED)]
+    correct(agent, ASKED, FACT)
+    question = agent.prepare(messages, preamble=1)
+    told = f"What I told you before:\nQ: {ASKED}\nA: Basalt.\n\nAnswer with what I told you.\nQ: {ASKED}"
+    assert question.prompt == Prompt((messages[0],), (*messages[1:3], Message("user", told)))
+    assert (question.note, question.note_match, question.note_cut) == (FACT, 1.0, False)
+
+
+def test_the_released_nudges_still_get_their_words():
+    agent = scripted_agent(model={"note_bonus": 2.0})
+    correct(agent, "Fetch the tender.", "The tender is the boat.")
+    prompt = agent.prepare(chat("Is the tender back?")).prompt
     assert (prompt.avoid, prompt.favour) == (("tender", "back"), ("boat",))
 
 
-def test_a_chat_is_left_as_it_is_unless_a_note_matches_closely():
-    agent = new_agent()
-    agent.learn("Which server runs our invoicing?", "Basalt.", 1.0)
-    near = [Message("system", "Be brief."), Message("user", "Which river runs past the castle?")]
-    assert agent.ask(near[-1].content).note == "Basalt."
-    assert agent.chat(near).prompt.messages == tuple(near)
-    assert "Basalt" in agent.chat([Message("user", "Name the invoicing server.")]).prompt.messages[-1].content
+def test_a_long_note_is_cut_and_says_so():
+    agent = scripted_agent(agent={"note_tokens": 3})
+    correct(agent, "Fetch the tender.", "one two three four")
+    question = agent.prepare(chat("Fetch the tender."))
+    assert (question.note, question.note_cut) == ("one two three", True)
 
 
-@pytest.mark.parametrize(("follow_up", "note"), [("Is it up?", "Basalt."), ("Tell a joke.", None)])
-def test_in_a_chat_only_a_pronoun_points_back(follow_up, note):
-    agent = new_agent()
-    agent.learn("Which server runs our invoicing?", "Basalt.", 1.0)
-    said = [
-        Message("user", "Name the invoicing server."),
-        Message("assistant", "?"),
-        Message("user", follow_up),
-    ]
-    assert agent.chat(said).note == note
+def test_what_a_client_adds_is_neither_stored_nor_matched():
+    def sent(text, minute):
+        return f"[2031-04-02 09:{minute}] {text}\n<editor_state>ledger.py, row {minute}</editor_state>"
+
+    agent = scripted_agent(KINDS)
+    note = talk(agent, sent(ASKED, 10), "Granite.", sent(FACT, 11)).note
+    assert (note.request, note.text) == (ASKED, FACT)
+    assert agent.prepare(chat(sent(ASKED, 45))).note_match == 1.0
+    assert recalled(agent, f"Write politely in British English and cite sources.\n\n{ASKED}") == [FACT]
+
+
+def test_past_a_limit_it_says_why_it_learned_nothing():
+    agent = scripted_agent(agent={"capacity": 1})
+    correct(agent, ASKED, FACT)
+    learned = correct(agent, "Who is the courier?", "Fernway.")
+    assert learned.note is None
+    assert "agent.capacity" in learned.refused
+
+
+def test_without_a_memory_nothing_is_learned():
+    agent = scripted_agent(KINDS, agent={"memory": "none"})
+    assert (talk(agent, ASKED, "Granite.", FACT), recalled(agent, ASKED)) == (Learned(), [])
 
 
 class Judge:
@@ -79,7 +186,7 @@ def test_signals_on_an_accepted_and_a_corrected_turn(name, soft, binary):
     for form, expected in (("soft", soft), ("binary", binary)):
         settings = ReplaySettings(signal=form, threshold=0.5)
         signals = [
-            signal(MODULATORS[name], turn, Tools(["no, "], Judge()), outcome, settings)
+            signal(MODULATORS[name], turn, Tools(["no, "], Judge(), None), outcome, settings)
             for outcome in (False, True)
         ]
         assert signals == pytest.approx(expected)
@@ -90,5 +197,20 @@ def test_signals_on_an_accepted_and_a_corrected_turn(name, soft, binary):
 def test_the_threshold_decides_whether_a_note_can_be_recalled(form, threshold, recallable):
     turn = Heard(Answered("a", None, 0, "b", (), np.zeros(1)), "c", None)
     settings = ReplaySettings(signal=form, threshold=threshold)
-    value = signal(MODULATORS["text"], turn, Tools([], Judge()), False, settings)  # from a probability of 0.3
+    value = signal(MODULATORS["text"], turn, Tools([], Judge(), None), False, settings)  # of a chance of 0.3
     assert (plasticity(value) > 0.5) is recallable
+
+
+@pytest.mark.parametrize(
+    ("name", "reply", "expected"),
+    [
+        ("reader", FACT, 1),
+        ("reader", "Still wrong.", 0),
+        ("overlap", "The invoicing server.", 1),
+        ("overlap", FACT, 0),
+    ],
+)
+def test_signals_from_the_bundled_reader_and_from_shared_words(name, reply, expected):
+    turn = Heard(Answered(ASKED, None, 0, "Granite.", (), np.zeros(1)), reply, None)
+    tools = Tools([], None, scripted_agent(KINDS).read)
+    assert signal(MODULATORS[name], turn, tools, False, ReplaySettings()) == expected

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import new_agent
+from support import faking_the_encoders, new_agent
 
 from oczy.agent.embedding import unit
 from oczy.agent.memory.facts import Fact
 from oczy.agent.memory.index import FactIndex
+from oczy.agent.memory.notes import MemoryFull
 from oczy.core.settings import IndexSettings
 
 
@@ -75,9 +76,20 @@ def test_a_full_index_gives_up_its_weakest_row():
     assert len(index.parts["rows"]) == 64
 
 
+def test_a_memory_that_has_only_the_index_refuses_a_note_that_would_cost_another_its_row():
+    with faking_the_encoders():
+        memory = new_agent(agent={"memory": "index"}, index={"rows": 64, "insertion": "direct"}).memory
+    for fact in facts(64):
+        memory.write("correction", fact.request, fact.note)
+    with pytest.raises(MemoryFull, match="limit of 64"):
+        memory.write("correction", "One more?", "No room.")
+    assert set(memory.finder.all_scores("anything")) == set(memory.active) == set(range(1, 65))
+
+
 def test_beside_the_slots_its_score_is_added_with_a_weight():
-    agents = [new_agent(agent={"memory": name}) for name in ("slots", "index", "slots_index")]
+    with faking_the_encoders():
+        agents = [new_agent(agent={"memory": name}) for name in ("slots", "index", "slots_index")]
     for agent in agents:
-        agent.learn("Fetch the tender.", "The boat.", 1)
+        agent.memory.write("correction", "Fetch the tender.", "The boat.")
     slots, index, both = (agent.memory.finder.scores("Fetch the tender now.")[1] for agent in agents)
     assert both == pytest.approx(slots + 1.5 * index)

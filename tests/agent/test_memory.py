@@ -1,162 +1,171 @@
-"""What every memory must do, and what the store behind them does."""
+"""What every memory must do, given what its matcher says."""
 
 import pytest
-from hypothesis import given
+from agent.scripted import chat, correct, recalled, retirements, scripted_agent
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import new_agent
 
+from oczy.agent.memory.notes import MemoryFull
 from oczy.agent.memory.passages import gist, sentences
 from oczy.core.settings import BenchSettings
-from oczy.core.turns import Exchange
 from oczy.experiment.needle import load_material
-from oczy.model.calls import Message
 
 FILLER = load_material().filler
+MEMORIES = BenchSettings().memories
+FETCH = "Fetch the tender."
 
 
-@pytest.fixture(params=BenchSettings().memories)
+@pytest.fixture(params=MEMORIES)
 def agent(request):
-    return new_agent(agent={"memory": request.param})
+    return scripted_agent(agent={"memory": request.param})
 
 
 def buried(*facts, start=40):
     return " ".join([*FILLER[start : start + 30], *facts, *FILLER[start + 30 : start + 60]])
 
 
+def test_the_released_memories_can_still_be_chosen():
+    assert set(MEMORIES) >= {"notes", "hippocampus", "slots", "index", "slots_index", "terms"}
+
+
 def test_signal_zero_equals_no_learning(agent):
-    untaught = agent.ask("Fetch the tender.")
-    agent.learn("Fetch the tender.", "It is the boat.", 0.0)
+    untaught = agent.prepare(chat(FETCH))
+    correct(agent, FETCH, "It is the boat.", 0.0)
     agent.consolidate()
-    assert agent.ask("Fetch the tender.") == untaught
-    agent.learn("Fetch the tender.", "It is the boat.", 1.0)
-    assert agent.ask("Is the tender back?").note == "It is the boat."
-    assert agent.ask("Snow fell yesterday.").note is None
-
-
-def test_a_follow_up_recalls_through_its_history(agent):
-    agent.learn("Fetch the tender.", "The boat.", 1.0)
-    assert agent.ask("Where now?").note is None
-    assert agent.ask("Where now?", Exchange("Fetch the tender.", "The bid.", "The boat.")).note == "The boat."
+    assert agent.prepare(chat(FETCH)) == untaught
+    correct(agent, FETCH, "It is the boat.")
+    assert recalled(agent, "Is the tender back?", chat=False) == ["It is the boat."]
+    assert recalled(agent, "Snow fell yesterday.") == []
 
 
 def test_context_tells_two_senses_apart(agent):
-    agent.learn("Fetch the tender from the quay.", "The tender is our harbour boat.", 1)
-    agent.learn("Send the council our tender.", "That tender is a sealed bid.", 1)
-    assert "boat" in agent.ask("Is the tender in the harbour?").note
-    assert "bid" in agent.ask("Did the council like our tender?").note
+    correct(agent, "Fetch the tender from the quay.", boat := "The tender is our harbour boat.")
+    correct(agent, "Send the council our tender.", bid := "That tender is a sealed bid.")
+    assert recalled(agent, "Is the tender in the harbour?", chat=False) == [boat]
+    assert recalled(agent, "Did the council like our tender?", chat=False) == [bid]
 
 
-def test_a_later_note_replaces_an_earlier_or_its_summary_unless_it_is_weak(agent):
-    for text, strength, recalled in [("a", 0.5, None), ("b", 1, "b"), ("c", 0.8, "b"), ("d", 0.95, "d")]:
-        agent.memory.write("Fetch the tender.", text, strength)
-        assert agent.ask("Fetch the tender.").note == recalled
+def test_an_update_retires_a_note_which_stays_listed(agent):
+    for text in ("The boat.", "The bid.", "The barge."):
+        correct(agent, FETCH, text)
+        assert recalled(agent, FETCH) == [text]
         agent.consolidate()
-    assert len(agent.memory.facts) == 1
+    assert retirements(agent.memory) == {
+        "The boat.": "The bid.",
+        "The bid.": "The barge.",
+        "The barge.": None,
+    }
 
 
-def test_a_fact_corrected_under_other_words_gives_way_and_its_neighbour_does_not(agent):
-    agent.learn("What code word does Project Beta use?", "It is rook.", 1)
-    agent.learn("What code word does Project Gamma use?", "It is pawn.", 1)
-    agent.learn("Tell me the code word of Project Beta.", "It is bishop.", 1)
-    assert agent.ask("What is the code word for Project Beta?").note == "It is bishop."
-    assert agent.ask("What code word does Project Gamma use?").note == "It is pawn."
-
-
-def test_where_and_when_are_different_questions(agent):
-    agent.learn("Where is the meeting?", "In room four.", 1)
-    agent.learn("When is the meeting?", "At noon.", 1)
-    assert [agent.ask(f"{word} is the meeting?").note for word in ("Where", "When")] == [
-        "In room four.",
-        "At noon.",
-    ]
-
-
-def test_a_chat_passes_over_a_note_on_another_name(agent):
-    def recalled(name):
-        return agent.chat([Message("user", f"What is the code word for Project {name}?")]).note
-
-    agent.learn("What is the code word for Project Beta?", "It is rook.", 1)
-    assert (recalled("Beta"), recalled("Gamma")) == ("It is rook.", None)
-
-
-def test_a_script_without_spaces_is_matched_in_part():
-    agent = new_agent()
-    agent.learn("贝塔项目的暗号是什么", "海象", 1)
-    assert [agent.ask(cue).note for cue in ("请问贝塔项目的暗号", "今天天气很好")] == ["海象", None]
-
-
-def test_only_summaries_outlast_the_raw_traces(agent):
-    consolidates = agent.memory._consolidates
-    agent.learn("Fetch the tender.", "The boat.", 1)
-    assert agent.ask("Fetch the tender.").note_source == "trace"
+def test_consolidation_makes_summaries_except_of_plain_notes(agent):
+    consolidates = agent.settings.agent.memory != "notes"
+    correct(agent, FETCH, "The boat.")
+    assert agent.prepare(chat(FETCH)).note_source == "trace"
     agent.consolidate()
-    agent.learn("Bring the badger.", "A stump grinder.", 1)
-    agent.memory.delete_traces()
-    assert agent.ask("Fetch the tender.").note_source == ("summary" if consolidates else None)
-    assert agent.ask("Bring the badger.").note != "A stump grinder."
+    correct(agent, "Bring the badger.", "A stump grinder.")
+    assert agent.prepare(chat(FETCH)).note_source == ("summary" if consolidates else "trace")
+    assert [note.text for note, _ in agent.memory.summaries()] == ["The boat."] * consolidates
 
 
-@given(st.lists(st.floats(0.51, 1), max_size=20, unique=True), st.integers(1, 6))
-def test_the_weakest_notes_are_evicted_first(strengths, capacity):
-    memory = new_agent(agent={"memory": "notes", "capacity": capacity}).memory
-    for index, strength in enumerate(strengths):
-        memory.write(f"word{index}", "note", strength)
-    kept = [strength for index, strength in enumerate(strengths) if memory.recall(f"word{index}")]
-    assert sorted(kept) == sorted(strengths)[-capacity:]
+def test_the_request_picks_its_sentence_of_a_long_note(agent):
+    correct(agent, "Ready?", buried("The courier for Beta is Fernway.", "The password of Beta is rook."))
+    question = agent.prepare(chat("Who is the courier for Beta?"))
+    assert (question.note, question.note_source) == ("The courier for Beta is Fernway.", "snippet")
 
 
-def test_a_full_memory_stays_bounded_goes_on_learning_and_keeps_what_was_replayed():
-    agent = new_agent(agent={"capacity": 4}, consolidation={"load": 2})
-    agent.learn("word0", "note", 1)
-    agent.learn("word0", "Thanks.", 0)
-    for index in range(1, 30):
-        agent.learn(f"word{index}", "note", 1)
-        assert agent.ask(f"word{index}").note
-        assert max(len(agent.memory.traces), len(agent.memory.summaries)) <= 4
-    assert [index for index in range(30) if agent.ask(f"word{index}").note] == [0, 26, 27, 28, 29]
+def test_a_later_sentence_displaces_one_of_a_long_note_and_leaves_the_rest():
+    old, new = "The courier for Beta is Fernway.", "The courier for Beta is now Zipline."
+    agent = scripted_agent(chances={("replaces", old, new): 0.9})
+    correct(agent, "Ready?", buried(old, "The password of Beta is rook."))
+    correct(agent, "Ready?", buried(new, start=100))
+    assert recalled(agent, "Who is the courier for Beta?") == [new]
+    assert recalled(agent, "What is the password of Beta?") == ["The password of Beta is rook."]
+    assert len(agent.memory.active) == 2
 
 
-def test_a_probe_is_no_replay():
-    agent = new_agent()
-    agent.learn("Fetch the tender.", "The boat.", 1)
-    agent.ask("Is the tender back?")
-    assert agent.memory.traces[1].replays == 0
-    agent.learn("Is the tender back?", "Thanks.", 0)
-    assert agent.memory.traces[1].replays == 1
+def test_the_summary_of_a_long_note_keeps_what_the_request_was_about():
+    agent = scripted_agent()
+    correct(agent, "Who is the courier for Beta?", buried("The courier for Beta is Fernway."))
+    agent.consolidate()
+    ((summary, _),) = agent.memory.summaries()
+    assert "The courier for Beta is Fernway." in summary.text
+    assert not summary.is_long
 
 
 @pytest.mark.parametrize(
-    ("settings", "weight"),
-    [({}, 2), ({"scaled": True}, 2 * 3.02), ({"scaled": True, "cap": 4.0}, 4)],
+    ("chances", "kept"),
+    [
+        ((0.9, 0.8, 0.95, 0.85), [0, 2, 3]),
+        ((0.6, 0.99, 0.8, 0.1), [1, 2]),
+        ((0.4, 0.3, 0.2, 0.49), []),
+    ],
+    ids=["at most three", "nearly as likely as the best", "none that is unlikely"],
 )
-def test_a_load_consolidates_at_a_fixed_or_a_scaled_strength(settings, weight):
-    agent = new_agent(consolidation={"load": 3, "strength": 2.0} | settings)
-    for request, signal in (("one", 1), ("two", 0), ("three", 1)):
-        agent.learn(request, "note", signal)
-    assert not agent.memory.summaries
-    agent.learn("four", "note", 1)
-    assert [each.weight for each in agent.memory.summaries.values()] == pytest.approx([weight] * 3)
-    assert (agent.load, agent.accumulated) == (0, 0)
+def test_the_likeliest_notes_are_recalled_oldest_first(chances, kept):
+    texts, asked = [f"The tender is {colour}." for colour in ("red", "blue", "green", "grey")], "The tender?"
+    agent = scripted_agent(chances={("applies", it, asked): p for it, p in zip(texts, chances, strict=True)})
+    for text in texts:
+        agent.memory.write("statement", "", text)
+    assert recalled(agent, asked) == [texts[at] for at in kept]
 
 
-def test_the_request_picks_its_snippet_of_a_long_reply_and_a_later_one_wins(agent):
-    agent.learn("Ready?", buried("The courier for Beta is Fernway.", "The password of Beta is rook."), 1)
-    question = agent.ask("Who is the courier for Beta?")
-    assert (question.note, question.note_source) == ("The courier for Beta is Fernway.", "snippet")
-    agent.consolidate()
-    agent.learn("Ready?", buried("Beta has switched its courier to Zipline.", start=100), 1)
-    assert agent.ask("Who is the courier for Beta?").note == "Beta has switched its courier to Zipline."
-    assert agent.ask("What is the password of Beta?").note == "The password of Beta is rook."
+def test_saying_a_thing_again_leaves_one_note_active():
+    memory = scripted_agent().memory
+    for kind in ("statement", "instruction") * 2:
+        memory.write(kind, "", "Use metric units.")
+    assert (list(memory.active), list(memory.standing), len(memory.notes)) == ([3, 4], [4], 4)
 
 
-def test_the_summary_of_a_long_reply_keeps_what_the_request_was_about():
-    agent = new_agent()
-    agent.learn("Who is the courier for Beta?", buried("The courier for Beta is Fernway."), 1)
-    agent.consolidate()
-    agent.memory.delete_traces()
-    question = agent.ask("Name the courier of Beta.")
-    assert "The courier for Beta is Fernway." in question.note
-    assert question.note_source == "summary"
+@pytest.mark.parametrize(
+    ("limit", "note"),
+    [
+        ({"capacity": 2}, ("statement", "", "Rain is due.")),
+        ({"standing": 1}, ("instruction", "", "Use metric units.")),
+        ({"note_characters": 30}, ("correction", FETCH, "It is the other boat.")),
+    ],
+)
+def test_past_a_limit_it_refuses_by_name_loses_nothing_and_still_takes_updates(limit, note):
+    agent = scripted_agent(chances={("replaces", "Be brief.", "Be thorough."): 0.9}, agent=limit)
+    correct(agent, FETCH, "The boat.")
+    agent.memory.write("instruction", "", "Be brief.")
+    with pytest.raises(MemoryFull, match=f"agent.{next(iter(limit))}"):
+        agent.memory.write(*note)
+    assert retirements(agent.memory) == {"Be brief.": None, "The boat.": None}
+    correct(agent, FETCH, "The bid.")
+    agent.memory.write("instruction", "", "Be thorough.")
+    assert recalled(agent, FETCH) == ["Be thorough.", "The bid."]
+
+
+@settings(max_examples=40)
+@given(st.sampled_from(MEMORIES), st.lists(st.tuples(st.sampled_from(["cat", "dog", "eel"]), st.booleans())))
+def test_learning_only_adds_and_only_the_latest_word_is_recalled(name, steps):
+    agent, latest, written = scripted_agent(agent={"memory": name}), {}, []
+    for number, (request, retracts) in enumerate(steps[:12]):
+        if retracts and request in latest:
+            agent.memory.retract([latest.pop(request)], "Forget that.")
+        else:
+            latest[request] = correct(agent, request, f"{request}{number}").note
+            written.append(latest[request].text)
+        assert list(retirements(agent.memory)) == written
+        assert set(agent.memory.active) == {note.id for note in latest.values()}
+        assert all(recalled(agent, each) == [note.text] for each, note in latest.items())
+
+
+@pytest.mark.parametrize("name", ["notes", "terms"])
+def test_a_script_without_spaces_is_matched_in_part(name):
+    agent = scripted_agent(agent={"memory": name})
+    correct(agent, "贝塔项目的暗号是什么", "海象")
+    assert [recalled(agent, cue, chat=False) for cue in ("请问贝塔项目的暗号", "今天天气很好")] == [
+        ["海象"],
+        [],
+    ]
+
+
+def test_in_an_open_chat_a_finder_needs_a_closer_match():
+    agent = scripted_agent(agent={"memory": "notes"})
+    correct(agent, "Which server runs our invoicing?", "Basalt.")
+    near = "Which river runs past the castle?"
+    assert (recalled(agent, near, chat=False), recalled(agent, near)) == (["Basalt."], [])
 
 
 @given(st.lists(st.sampled_from(["a", "bb", "c.", "d?", "\n", "é!"]), max_size=300).map(" ".join))
@@ -167,9 +176,9 @@ def test_sentences_lose_no_word_and_a_gist_is_short(text):
 
 
 def test_term_weights_are_learned_and_word_order_does_not_count():
-    agent = new_agent(agent={"memory": "terms"})
+    agent = scripted_agent(agent={"memory": "terms"})
     for project in ("Beta", "Gamma", "Delta"):
-        agent.learn(f"Give the code word of {project}.", "rook", 1)
+        correct(agent, f"Give the code word of {project}.", "rook")
     terms = agent.memory.finder
     assert terms.weights[2]["gamma"] > terms.weights[2]["code"]  # they started out equal
     assert terms.scores("Gamma code word") == terms.scores("word Gamma code")
@@ -177,12 +186,12 @@ def test_term_weights_are_learned_and_word_order_does_not_count():
 
 
 def test_slots_let_the_real_models_states_choose_where_words_cannot(small_local_model):
-    def recalled(memory):
-        agent = new_agent(small_local_model, agent={"memory": memory, "min_match": 0.1})
-        agent.learn("Moor the tender at the harbour.", "It is our rowing boat.", 1)
-        agent.learn("Email the tender to the lawyers.", "It is our contract offer.", 1)
+    def senses(memory):
+        agent = scripted_agent(writer=small_local_model, agent={"memory": memory, "min_match": 0.1})
+        correct(agent, "Moor the tender at the harbour.", "It is our rowing boat.")
+        correct(agent, "Email the tender to the lawyers.", "It is our contract offer.")
         cues = ("Sail the tender across the sea to the ship.", "Sign the tender, a legal business document.")
-        return [agent.ask(cue).note.split()[-1] for cue in cues]
+        return [recalled(agent, cue, chat=False)[0].split()[-1] for cue in cues]
 
-    assert recalled("hippocampus") == ["offer.", "offer."]
-    assert recalled("slots") == ["boat.", "offer."]
+    assert senses("hippocampus") == ["offer.", "offer."]
+    assert senses("slots") == ["boat.", "offer."]

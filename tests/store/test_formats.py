@@ -6,11 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import files_of, query
+from support import faking_the_encoders, files_of, new_agent, query
 
 from oczy.agent.evidence import Answered, Heard
+from oczy.agent.memory.file import FORMAT, NoteFile
+from oczy.agent.memory.memory import Memory
+from oczy.agent.memory.notes import Origin
 from oczy.critic.saved import load_critic
 from oczy.model.cache import CallCache
+from oczy.model.calls import Message
 from oczy.pipeline.configure import Request, configure
 from oczy.pipeline.pages import write_report
 from oczy.stages.curriculum.curriculum import read_curriculum
@@ -92,3 +96,41 @@ def test_the_critic_gives_the_scores_that_were_stored(stored):
 def test_cached_calls_load(stored):
     keys = [key for (key,) in sqlite3.connect(stored / "calls.sqlite").execute("select key from calls")]
     assert [len(call.hidden) for call in CallCache(stored / "calls.sqlite").get(keys).values()] == [576, 576]
+
+
+@pytest.fixture
+def memory_file(tmp_path):
+    return NoteFile(shutil.copytree(FIXTURES[0].with_name("memory-2"), tmp_path / "copy") / "notes.sqlite")
+
+
+def test_a_stored_memory_keeps_every_field_and_gives_no_id_twice(memory_file):
+    assert FIXTURES[0].with_name(f"memory-{FORMAT}").is_dir()
+    with faking_the_encoders():
+        agent = new_agent()
+    memory = Memory(agent.settings.agent, agent.matcher, file=memory_file)
+    fields = [(it.id, it.kind, it.origin, it.consolidated, it.retired_by) for it in memory.notes.values()]
+    assert fields == [
+        (1, "correction", Origin("served", "first"), False, 2),
+        (2, "correction", Origin("served", "second"), True, None),
+        (3, "instruction", Origin(), True, None),
+        (4, "statement", None, True, 6),
+        (5, "statement", Origin(), True, None),
+        (6, "retraction", Origin(), False, None),
+    ]
+    assert (memory.notes[2].request, memory.notes[2].strength) == (
+        "Which berth does the pilot boat use?",
+        0.75,
+    )
+    assert memory.write("statement", "", "The seventh was erased.").id == 8
+
+
+def test_the_stored_vectors_still_find_a_short_note_and_a_sentence_of_a_long_one(memory_file):
+    agent = new_agent()
+    agent.memory = Memory(agent.settings.agent, agent.matcher, file=memory_file)
+    for request, text in (
+        ("Where does the pilot boat tie up?", "It has moved to berth 9."),
+        ("Who services the crane?", "The crane is serviced by Halden Marine."),
+    ):
+        assert agent.prepare([Message("user", request)]).note == f"Always answer in one sentence.\n{text}"
+        nearest, score = next(iter(agent.memory.nearest(request, 1).items()))
+        assert (nearest.text, score > 0.9) == (text, True)
