@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from oczy.cli.options import AsJson, with_request
-from oczy.core.display import one_line
+from oczy.core.display import counted, one_line
 from oczy.core.progress import notice
 from oczy.orchestration.execute import execute
 from oczy.pipeline.configure import Request, scanning
@@ -101,11 +101,12 @@ def forget(
     dataset: Dataset,
     conversation: Annotated[str, Option(metavar="ID", help="Its id, which the views call group_id.")],
 ) -> None:
-    """Erase a conversation's text, vectors and cached calls, and mark the runs that used it."""
+    """Erase a conversation's text, vectors, cached calls and notes, and mark the runs that used it."""
     from oczy.pipeline.erasure import forget as erase
 
     erased = erase(default_home(), dataset, conversation)
     print(f"Erased {erased.turns} turns from '{dataset}'. Later imports will skip this conversation.")
+    print(f"Erased {counted(erased.notes, 'note')} that served memories had from it.")
     if erased.runs:
         print("Marked as invalidated:", *(run.id for run in erased.runs))
         print(f"A new `oczy run --logs {dataset}`, or the same `oczy scan` again, gives a result without it.")

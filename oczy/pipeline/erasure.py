@@ -1,4 +1,4 @@
-"""Erases one conversation from a dataset and from all that runs have made of it.
+"""Erases one conversation from a dataset, from served memories, and from all that runs have made of it.
 
 Every step can be repeated, and the old shards go last, so the same command finishes an interrupted erasure.
 """
@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from oczy.agent.memories import erase_conversation
+from oczy.agent.memory.notes import Origin
 from oczy.core.errors import OczyError
 from oczy.datasets.dataset import dataset_folder, open_dataset
 from oczy.datasets.shards import whole_shards
@@ -27,6 +29,7 @@ _MARK = "it used a conversation that was later erased"
 
 class Erased(NamedTuple):
     turns: int
+    notes: int
     runs: list[Run]  # that used the conversation
 
 
@@ -40,6 +43,9 @@ def forget(home: Path, name: str, conversation: str) -> Erased:
             if run.status == "running" and (run.dataset == name or artifacts & _folders(home, run)):
                 raise OczyError(f"run {run.id} is using '{name}'; stop it or let it end first")
         with open_dataset(home, name) as dataset:
+            own = [turn for turn in dataset.turns() if turn.conversation_id == conversation]
+            said = {text for turn in own for text in (turn.request, turn.reply) if text}
+            notes = erase_conversation(home, Origin(name, conversation), said) if own else 0
             turns = dataset.forget(conversation)
 
         holding = {folder for folder in artifacts if holds(folder, conversation)}
@@ -57,8 +63,9 @@ def forget(home: Path, name: str, conversation: str) -> Erased:
             if path.stem not in kept:
                 path.unlink()
         remove_leftovers(home, shards)
+    notes += erase_conversation(home, Origin(name, conversation), said)  # any that were learned meanwhile
     publish(home, VIEWS)
-    return Erased(turns, used)
+    return Erased(turns, notes, used)
 
 
 def _folders(home: Path, run: Run) -> set[Path]:

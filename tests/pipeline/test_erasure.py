@@ -9,6 +9,10 @@ from logs_support import chats, fake_logs_home, imported
 from support import faking_the_model, oczy, record_fake_run
 
 import oczy as api
+from oczy.agent.matcher.matching import Matcher
+from oczy.agent.memory.file import NoteFile
+from oczy.agent.memory.memory import rows_of
+from oczy.agent.memory.notes import Note, Origin
 from oczy.core.errors import OczyError
 from oczy.pipeline import erasure as erasing
 from oczy.pipeline.configure import Request
@@ -130,3 +134,32 @@ def test_an_unknown_conversation_or_a_running_run_erases_nothing(home):
         erasing.forget(home, "chats", GONE)
     with closing(sqlite3.connect(home / "datasets/chats/turns.sqlite")) as db:
         assert db.execute("select count(*) from turns").fetchone() == (len(chats()),)
+
+
+def memory_with(home, name, *said):
+    file = NoteFile(home / "memories" / name / "shared.sqlite")
+    notes = [Note(id, "statement", "", text, origin=origin) for id, (text, origin) in enumerate(said, 1)]
+    file.add(rows_of(notes, Matcher()))
+    return lambda: [note.text for note, _ in file.read()[0]]
+
+
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_its_notes_go_from_every_memory_and_no_others_do(tmp_path, monkeypatch, interrupted):
+    imported(home := tmp_path / "home", secretive())
+    said = next(turn["reply"] for turn in secretive() if turn["conversation_id"] == GONE)
+    own = memory_with(home, "chats", (said, None), ("of unknown origin", None))
+    taught = memory_with(
+        home,
+        "served",
+        (said, Origin("chats", GONE)),
+        ("of another conversation", Origin("chats", "chat-08")),
+        ("of another dataset", Origin("others", GONE)),
+    )
+    if interrupted:
+        with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
+            patched.setattr(NoteFile, "erase", lambda *_: 1 / 0)
+            erasing.forget(home, "chats", GONE)
+    assert "Erased 2 notes" in oczy(home, "forget", "chats", "--conversation", GONE).stdout
+    assert (own(), taught()) == (["of unknown origin"], ["of another conversation", "of another dataset"])
+    assert holding_the_secret(home) == set()
+    assert "Erased 0 notes" in oczy(home, "forget", "chats", "--conversation", GONE).stdout
