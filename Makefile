@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --constraint constraints.txt
 OTHERS := import tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
 	print(*(r for r in sum(p["optional-dependencies"].values(), p["dependencies"]) if "llama" not in r))
 
-.PHONY: setup llama-cpp others run reader test test-slow lint
+.PHONY: setup llama-cpp others run matcher reader test test-slow lint
 
 setup: .venv/.installed
 
@@ -25,6 +25,9 @@ others:
 
 run: setup
 	$(BIN)/oczy run $(ARGS)
+
+matcher: setup
+	$(BIN)/python -m oczy.agent.matcher
 
 reader: setup
 	$(BIN)/python -m oczy.critic.reader $(ARGS)

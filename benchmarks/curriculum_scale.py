@@ -1,6 +1,6 @@
 """Time and peak memory of a run, by the curriculum's size: `python benchmarks/curriculum_scale.py 1 10`.
 
-The bundled curriculum is copied so many times, with new terms. Only llama.cpp's forward passes are replaced:
+The word-sense curriculum is copied so many times, with new terms. Only llama.cpp's passes are replaced:
 the answer is mostly the note, and the states are noise. Their time would follow the tokens, as counted.
 """
 
@@ -36,7 +36,7 @@ class StandIn(Batcher):
 
     def _complete(self, ids: Sequence[int], task: Task) -> Completion:
         StandIn.tokens += len(ids)
-        note = b"".join(map(self._llama.piece, ids)).decode(errors="replace").partition("Note: ")[2]
+        note = b"".join(map(self._llama.piece, ids)).decode(errors="replace").partition("\nA: ")[2]
         text = note.partition("\n")[0] if self._noise.random() < _HEEDED else ""
         hidden = self._noise.standard_normal(len(task.layers) * self._llama.width, np.float32)
         return Completion(text or "something else.", (-1.0,), False, hidden)

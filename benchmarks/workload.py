@@ -3,31 +3,32 @@
 from itertools import pairwise
 
 from oczy.agent.assembly import Agents
+from oczy.core.resources import bundled
 from oczy.core.seeding import rng
-from oczy.core.settings import AgentSettings, LogSettings, Settings
+from oczy.core.settings import LogSettings, Settings
+from oczy.critic.reader.bundled import bundled_reader
 from oczy.critic.reading import Said, frame
-from oczy.experiment.loading import load_curriculum
+from oczy.experiment.loading import BUNDLED, load_curriculum
 from oczy.experiment.script import write_script
 from oczy.experiment.user import SimulatedUser
-from oczy.model.calls import Prompt
+from oczy.model.calls import Message, Prompt
 from oczy.model.seams import Model, Pass, StateReader
 
 _TURNS = 4
 
 
 def replay_prompts(model: Model, count: int) -> list[Prompt]:
-    """A seeded sample of what an agent that learns every lesson is asked.
-
-    The word penalty and bonus are taken off, since the peers have neither. They cost no time.
-    """
-    curriculum, settings = load_curriculum(None), Settings(agent=AgentSettings(memory="hippocampus"))
-    agent, user = Agents(model).new(settings), SimulatedUser(curriculum, 0, held_out=True)
-    prompts = []
+    """A seeded sample of what an agent that learns every word-sense lesson is asked."""
+    curriculum, settings = load_curriculum(bundled("data") / BUNDLED["meaning"]), Settings()
+    agent = Agents(model, bundled_reader()).new(settings)
+    user, prompts = SimulatedUser(curriculum, 0, held_out=True), []
     for line in write_script(curriculum, settings.conversation, 0):
+        asked = Message("user", line.request)
         if not line.follows:
-            prompts.append(agent.ask(line.request).prompt._replace(avoid=(), favour=()))
+            prompts.append(agent.prepare([*line.preamble, asked], preamble=len(line.preamble)).prompt)
         if line.kind == "teach":
-            agent.learn(line.request, user.reply(line, answer="").text, signal=1.0)
+            reply = Message("user", user.reply(line, answer="").text)
+            agent.learn([asked, Message("assistant", "I am not sure."), reply], 1.0, "correction")
     return rng("throughput").sample(list(dict.fromkeys(prompts)), count)
 
 

@@ -11,13 +11,14 @@ import subprocess
 import sys
 import time
 import zlib
-from contextlib import ExitStack, chdir, nullcontext, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, chdir, contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import pytest
+from fake_encoders import faking_the_encoders
 from prefect.settings import temporary_settings
 
 from oczy import cli
@@ -25,6 +26,7 @@ from oczy.agent.assembly import Agents
 from oczy.core.resources import bundled
 from oczy.core.settings import Settings
 from oczy.core.words import words
+from oczy.critic.reader.bundled import bundled_reader
 from oczy.experiment.loading import load_curriculum
 from oczy.metrics import measure, views
 from oczy.metrics.database import connect
@@ -72,7 +74,7 @@ def write_curriculum(folder, *lesson_sets):
 
 def with_other_answers(folder):
     """The bundled curriculum, with every `expected` changed."""
-    for path in shutil.copytree(bundled("data") / "curriculum", folder).iterdir():
+    for path in shutil.copytree(bundled("data") / "chat", folder).iterdir():
         content = json.loads(path.read_text())
         for probe in (probe for each in content["episodes"] for probe in each["probes"]):
             probe["expected"] = "zeppelin"
@@ -81,7 +83,7 @@ def with_other_answers(folder):
 
 
 class FakeModel:
-    """Answers with the note, if there is one. Its states are noise, plus the words that it read."""
+    """Answers with the last note, if there is one. Its states are noise, plus the words that it read."""
 
     def __init__(self):
         self.batches = []
@@ -120,7 +122,7 @@ class FakeModel:
         return " ".join(text.split(" ")[:tokens])
 
     def _answer(self, text):
-        note = re.search(r"(?:Note|Context): (.*)|$", text)[1]
+        note = re.search(r"(?:^A: )?(.*)\n\nAnswer with|\Z", text, re.MULTILINE)[1]
         return Completion(note or "I wonder.", (-1.0, -len(text) / 100), False, self.state(text))
 
     def state(self, text):
@@ -140,12 +142,14 @@ def as_model(model=None):
     return Model(model, model, Settings().model.layers)
 
 
+@contextmanager
 def faking_the_model():
-    return patch.object(LlamaCpp, "open", lambda *_: FakeModel())
+    with patch.object(LlamaCpp, "open", lambda *_: FakeModel()), faking_the_encoders():
+        yield
 
 
 def new_agent(model=None, **settings):
-    return Agents(as_model(model)).new(Settings(**settings))
+    return Agents(as_model(model), bundled_reader()).new(Settings(**settings))
 
 
 def build_stages(folder, *, curriculum=None, last="metrics", model=None, **settings):
@@ -159,12 +163,9 @@ def build_stages(folder, *, curriculum=None, last="metrics", model=None, **setti
     }
     for stage in CURRICULUM:
         (out := folder / stage.name).mkdir(parents=True)
-        build(
-            stage,
-            Settings(**settings),
-            inputs_from({name: built[name] for name in stage.inputs}, **given),
-            out,
-        )
+        with faking_the_encoders():
+            inputs = inputs_from({name: built[name] for name in stage.inputs}, **given)
+            build(stage, Settings(**settings), inputs, out)
         built[stage.name] = out
         if stage.name == last:
             break

@@ -1,29 +1,56 @@
-"""The assistant: answers a request with what it recalls, and learns from replies."""
+"""The assistant: it prepares a prompt from a conversation, and learns from the user's latest message.
+
+Rollout, replay, the benchmarks, `oczy teach` and the endpoint all call this object.
+"""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from oczy.agent.cortex import Cortex
-from oczy.agent.memory.facts import RECALL_STRENGTH, Recall, Source
-from oczy.agent.memory.hippocampus import Hippocampus
-from oczy.agent.prompts import chat_prompt, meaning_prompt
-from oczy.core.settings import ConsolidationSettings
+from oczy.agent.kinds import Read, note_kind, teaches
+from oczy.agent.matcher import Pair
+from oczy.agent.matcher.matching import LIKELY, Matcher
+from oczy.agent.memory.memory import Memory
+from oczy.agent.memory.notes import RECALL_STRENGTH, MemoryFull, Note, NoteKind, Origin, Recall, Source
+from oczy.agent.memory.recall import applying, recall
+from oczy.agent.own_words import paragraphs
+from oczy.agent.prompts import chat_prompt, nudged
+from oczy.agent.thread import Thread
+from oczy.core.markers import without_opening_marker
+from oczy.core.settings import Settings
 from oczy.core.turns import Exchange
-from oczy.core.words import words
 from oczy.model.calls import Message, Prompt
 
-_POINTING = frozenset(
-    ["it", "its", "that", "this", "they", "them", "their", "those", "these", "one", "again"]
-)
+_PARAGRAPHS = 2  # from each end of a message, are matched one by one
 
 
 @dataclass(frozen=True)
 class Question:
     prompt: Prompt
-    note: str | None = None
-    note_match: float = 0.0
+    notes: tuple[Recall, ...] = ()
     note_cut: bool = False
-    note_source: Source | None = None
+
+    @property
+    def note(self) -> str | None:
+        return "\n".join(each.text for each in self.notes) or None
+
+    @property
+    def note_match(self) -> float:
+        return self._best.match if self._best else 0.0
+
+    @property
+    def note_source(self) -> Source | None:
+        return self._best.source if self._best else None
+
+    @property
+    def _best(self) -> Recall | None:
+        return max(self.notes, key=lambda each: (not each.standing, each.match), default=None)
+
+
+class Learned(NamedTuple):
+    note: Note | None = None  # a retraction counts, if it retired something
+    refused: str | None = None  # the limit that kept it out
 
 
 def plasticity(signal: float) -> float:
@@ -32,61 +59,135 @@ def plasticity(signal: float) -> float:
 
 @dataclass
 class Agent:
-    memory: Hippocampus | None
-    cortex: Cortex | None
-    consolidation: ConsolidationSettings
-    fit_note: Callable[[str], str]  # cuts a note to the tokens allowed for it
-    chat_match: float  # most of an open chat is about nothing that was taught, so it asks for a closer match
+    settings: Settings
+    memory: Memory | None
+    matcher: Matcher
+    read: Read
+    clip: Callable[[str], str] = str  # cuts a text to the tokens allowed for a note
+    cortex: Cortex | None = None
     # Since the last consolidation:
-    load: int = 0  # replies learned strongly enough to be recalled
-    accumulated: float = 0.0  # the plasticity of all replies
+    load: int = field(init=False)  # messages learned strongly enough to become notes
+    accumulated: float = 0.0  # the plasticity of all messages
 
-    def ask(self, request: str, history: Exchange | None = None) -> Question:
-        """For an answer that says what the request means. It changes nothing."""
-        # A follow-up may say only "it", so the turn before it is part of the cue.
-        cue = f"{history.request} {request}" if history else request
-        recalled = self.memory.recall(cue) if self.memory else None
-        return self._question(recalled, lambda note: meaning_prompt(request, note, history))
+    def __post_init__(self) -> None:
+        self.load = sum(not note.consolidated for note in self.memory.active.values()) if self.memory else 0
 
-    def chat(self, messages: Sequence[Message]) -> Question:
-        """For an open answer to the last message, which is the user's. It changes nothing."""
-        *earlier, request = (message.content for message in messages if message.role == "user")
-        recalled = self._recall_closely(request)
-        if recalled is None and earlier and _POINTING.intersection(words(request)):
-            recalled = self._recall_closely(f"{' '.join(earlier[-2:])} {request}")
-        asked = self.fit_note(recalled.request) if recalled and recalled.request else None
-        return self._question(recalled, lambda note: chat_prompt(messages, note, asked))
+    def prepare(
+        self,
+        messages: Sequence[Message],
+        shared: Memory | None = None,
+        preamble: int = 0,
+        chat: bool = True,
+        spoken: Sequence[Message] = (),
+    ) -> Question:
+        """For an answer to the user's last message. It changes nothing.
 
-    def learn(self, request: str, reply: str, signal: float) -> bool:
-        """Returns whether the reply became a note that can be recalled."""
+        The first `preamble` messages open many conversations. Outside an open `chat`, a finder asks for less.
+        `spoken` is the conversation without what tools put into it.
+        """
+        settings, recalled = self.settings, []
+        if self.memory and (self.memory.active or (shared and shared.active)):
+            least = settings.agent.chat_match if chat else 0.0
+            thread = Thread(spoken or messages, self.matcher)
+            recalled = recall(self.memory, shared, _cues(thread), least)
+            recalled = [each for each in recalled if each.text != thread.texts[-1]]  # it was just learned
+        notes = [
+            each._replace(request=self.clip(each.request), text=self.clip(each.text)) for each in recalled
+        ]
+        steering = self.cortex.steering(messages[:preamble], notes) if self.cortex else None
+        if self.cortex and self.cortex.replaces_note:
+            notes = recalled = []
+        shown = [each._replace(text=without_opening_marker(each.text, settings.markers)) for each in notes]
+        prompt = chat_prompt(messages, shown, preamble)._replace(steering=steering)
+        if settings.model.echo_penalty or settings.model.note_bonus:
+            request = "".join(paragraphs(messages[-1].content)[-1:])  # a reply may come before it
+            prompt = nudged(prompt, request, " ".join(each.text for each in shown))
+        return Question(prompt, tuple(notes), notes != recalled)
+
+    def exchange(self, messages: Sequence[Message]) -> Exchange:
+        """What the reader is given of the user's latest message."""
+        return Thread(messages, self.matcher).exchange
+
+    def learn(
+        self,
+        messages: Sequence[Message],
+        signal: float | None = None,
+        kind: NoteKind | None = None,
+        origin: Origin = Origin(),
+    ) -> Learned:
+        """`signal` says how much to learn, and `kind` as what. The reader says what they leave open."""
+        thread, learned = Thread(messages, self.matcher), Learned()
+        if signal is None:
+            signal = float(teaches(thread.exchange, self.read))
         strength = plasticity(signal)
-        noted = self.memory is not None and self.memory.write(request, reply, strength)
+        if (
+            self.memory
+            and strength > RECALL_STRENGTH
+            and (kind := kind or note_kind(thread.exchange, self.read))
+        ):
+            try:
+                learned = Learned(self._write(self.memory, thread, kind, strength, origin))
+            except MemoryFull as error:
+                learned = Learned(refused=str(error))
         if self.cortex:
-            self.cortex.observe(reply, strength)
+            self.cortex.observe(thread.texts[-1], strength)
         self.load += strength > RECALL_STRENGTH
         self.accumulated += strength
-        if self.load >= self.consolidation.load:
+        if self.load >= self.settings.consolidation.load:
             self.consolidate()
-        return noted
+        return learned
 
     def consolidate(self) -> None:
-        settings = self.consolidation
-        gain = (
-            min(settings.cap, settings.strength * self.accumulated) if settings.scaled else settings.strength
-        )
-        for part in (self.memory, self.cortex):
-            if part:
-                part.consolidate(gain)
+        own = self.settings.consolidation
+        if self.memory and self.settings.agent.memory != "notes":
+            self.memory.consolidate()
+        if self.cortex:
+            self.cortex.consolidate(
+                min(own.cap, own.strength * self.accumulated) if own.scaled else own.strength
+            )
         self.load, self.accumulated = 0, 0.0
 
-    def _recall_closely(self, cue: str) -> Recall | None:
-        recalled = self.memory.recall(cue, same_names=True) if self.memory else None
-        return recalled if recalled and recalled.match >= self.chat_match else None
+    def _write(
+        self, memory: Memory, thread: Thread, kind: NoteKind, strength: float, origin: Origin
+    ) -> Note | None:
+        text = thread.texts[-1]
+        if kind == "retraction":
+            withdrawn = self._withdrawn(memory, thread)
+            return memory.retract(withdrawn, text, origin) if withdrawn else None
+        if kind == "instruction":
+            turn = None
+        elif kind == "correction" and thread.last == 1:
+            turn = 0
+        elif (turn := thread.referred_to()) is None and kind == "correction" and thread.last:
+            turn = thread.last - 1
+        request = "" if turn is None else _request(memory, thread, turn)
+        return memory.write(kind, request, text, strength, origin)
 
-    def _question(self, recalled: Recall | None, prompt_with: Callable[[str | None], Prompt]) -> Question:
-        fitted = recalled and recalled._replace(text=self.fit_note(recalled.text))
-        steering = self.cortex.steering(fitted) if self.cortex else None
-        if not (recalled and fitted) or (self.cortex and self.cortex.replaces_note):
-            return Question(prompt_with(None)._replace(steering=steering))
-        prompt = prompt_with(fitted.text)._replace(steering=steering)
-        return Question(prompt, fitted.text, fitted.match, fitted != recalled, fitted.source)
+    def _withdrawn(self, memory: Memory, thread: Thread) -> list[Note]:
+        """The note that it names; else the one made of the turn that it refers to; else those used there."""
+        text = thread.texts[-1]
+        notes = [*memory.standing.values(), *(memory.notes[each.note] for each in memory.nearest(text, 4))]
+        pairs = [Pair("applies", (note.request, note.summary), (text, "")) for note in notes]
+        chance, named = max(zip(self.matcher.chances(pairs), range(len(notes)), strict=True), default=(0, 0))
+        if chance > LIKELY or not thread.last:
+            return [notes[named]] if chance > LIKELY else []
+        turn = thread.last - 1 if (referred := thread.referred_to()) is None else referred
+        if made := [note for note in memory.active.values() if note.text == thread.texts[turn]]:
+            return made[-1:]
+        used = applying([memory], [thread.request(turn)], self.settings.agent.chat_match)
+        return [memory.notes[each] for each in sorted({found.passage.note for found in used})]
+
+
+def _request(memory: Memory, thread: Thread, turn: int) -> str:
+    """What continues a correction is about that correction's request."""
+    said = {note.text: note for note in memory.notes.values()} if turn else {}
+    if (earlier := said.get(thread.texts[turn])) and earlier.request:
+        return earlier.request
+    return thread.request(turn, skip=said.__contains__)
+
+
+def _cues(thread: Thread) -> list[str]:
+    """A request may be one paragraph among a client's rules or pasted text."""
+    parts = paragraphs(thread.texts[-1])
+    ends = [*parts[:_PARAGRAPHS], *parts[-_PARAGRAPHS:]] if len(parts) > 1 else []
+    return list(dict.fromkeys([thread.request(thread.last), *ends]))

@@ -1,17 +1,17 @@
 """Steering in place of text: what was learned becomes control vectors that the model adds to its layers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from oczy.agent.embedding import Embedder
-from oczy.agent.memory.facts import Recall
-from oczy.agent.prompts import meaning_prompt
+from oczy.agent.memory.notes import Recall
+from oczy.agent.prompts import chat_prompt
 from oczy.core.settings import CortexSettings
-from oczy.model.calls import Decoding, Steering, Vector
+from oczy.model.calls import Decoding, Message, Steering, Vector
 from oczy.model.seams import Model
-from oczy.store.arrays import Arrays
 
 _SLOW_STEP = 0.05
 
@@ -19,11 +19,10 @@ _SLOW_STEP = 0.05
 class Cortex(ABC):
     """By default it has no state of its own: the memory keeps the notes, and steering follows from those."""
 
-    mode: str
     replaces_note: bool  # what is recalled reaches the model as steering alone
 
     @abstractmethod
-    def steering(self, recalled: Recall | None) -> Steering | None: ...
+    def steering(self, preamble: Sequence[Message], recalled: Sequence[Recall]) -> Steering | None: ...
 
     def observe(self, reply: str, plasticity: float) -> None:
         return
@@ -31,17 +30,11 @@ class Cortex(ABC):
     def consolidate(self, gain: float) -> None:
         return
 
-    def learned(self) -> Arrays:
-        return {}
-
-    def restore(self, learned: Arrays) -> None:
-        return
-
 
 class WarmState(Cortex):
     """One small state for everything learned: `warm` follows the replies, and `cold` follows it slowly."""
 
-    mode, replaces_note = "state", False
+    replaces_note = False
 
     def __init__(self, settings: CortexSettings, embedder: Embedder) -> None:
         self._settings, self._embedder = settings, embedder
@@ -56,17 +49,11 @@ class WarmState(Cortex):
         """As `gain` slow steps."""
         self.cold = self.cold + (1 - (1 - _SLOW_STEP) ** gain) * (self.warm - self.cold)
 
-    def steering(self, recalled: Recall | None) -> Steering | None:
+    def steering(self, preamble: Sequence[Message], recalled: Sequence[Recall]) -> Steering | None:
         """Goes back through the same projection, so that the vectors point at what the replies said."""
         state, projection = self.warm + self.cold, self.projection
         spread_out = np.sqrt(projection.shape[1] / len(state), dtype=np.float32) * (state @ projection)
         return _steering(self._settings, spread_out * self._embedder.spread)
-
-    def learned(self) -> Arrays:
-        return {"warm": self.warm, "cold": self.cold}
-
-    def restore(self, learned: Arrays) -> None:
-        self.warm, self.cold = learned["warm"], learned["cold"]
 
     @cached_property
     def projection(self) -> Vector:
@@ -77,17 +64,19 @@ class WarmState(Cortex):
 
 
 class Contrast(Cortex):
-    """For the recalled note: the state that answers its request with the note, minus the state without it."""
+    """For the best note: the state that answers its request with the note, minus the state without it."""
 
-    mode, replaces_note = "contrastive", True
+    replaces_note = True
 
     def __init__(self, settings: CortexSettings, model: Model) -> None:
         self._settings, self._model = settings, model
 
-    def steering(self, recalled: Recall | None) -> Steering | None:
-        if recalled is None:
+    def steering(self, preamble: Sequence[Message], recalled: Sequence[Recall]) -> Steering | None:
+        if not recalled:
             return None
-        prompts = [meaning_prompt(recalled.request or recalled.text, note) for note in (recalled.text, None)]
+        best = max(recalled, key=lambda each: (not each.standing, each.match))
+        messages = [*preamble, Message("user", best.request or best.text)]
+        prompts = [chat_prompt(messages, notes, len(preamble)) for notes in ([best], [])]
         taught, plain = self._model.answer(prompts, decoding=Decoding(layers=self._settings.layers))
         return _steering(self._settings, taught.hidden - plain.hidden)
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from oczy.core.memo import Memo
 from oczy.model.calls import Layers, Message, Prompt, Vector
 from oczy.model.seams import StateReader
 
@@ -34,17 +35,11 @@ def unit(vectors: Vector) -> Vector:
 class Embedder:
     def __init__(self, model: StateReader, layers: Layers) -> None:
         self._model, self.layers = model, tuple(layers)
-        self._known: dict[str, Vector] = {}
+        self._states = Memo(self._standardised, _MOST_KEPT)
 
     def states(self, texts: Sequence[str]) -> Vector:
         """[texts, layers * width]: the mean over each text, standardised."""
-        if len(self._known) > _MOST_KEPT:
-            self._known.clear()
-        if new := [text for text in dict.fromkeys(texts) if text not in self._known]:
-            self._known |= zip(
-                new, (self._read(new) - self._background.mean(axis=0)) / self.spread, strict=True
-            )
-        return np.array([self._known[text] for text in texts])
+        return np.array(self._states(texts))
 
     def keys(self, texts: Sequence[str]) -> Vector:
         """The states at unit length."""
@@ -58,6 +53,9 @@ class Embedder:
     @cached_property
     def _background(self) -> Vector:
         return self._read(re.split(r"(?<=[.?])\s", _BACKGROUND.strip()))
+
+    def _standardised(self, texts: Sequence[str]) -> Vector:
+        return np.asarray((self._read(texts) - self._background.mean(axis=0)) / self.spread)
 
     def _read(self, texts: Sequence[str]) -> Vector:
         prompts = [Prompt((), (Message("user", self._model.clip(text, _MOST_TOKENS)),)) for text in texts]

@@ -1,78 +1,127 @@
-"""Each user's agent, kept in a file that is replaced whole after every change."""
+"""The memories that are kept under one name: a file for each user, and one that all of them recall from."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from oczy.agent.agent import Agent
-from oczy.agent.saved import load_agent, save_agent
+from oczy.agent.matcher.matching import Matcher
+from oczy.agent.memory.file import NoteFile
+from oczy.agent.memory.format_1 import read_notes
+from oczy.agent.memory.memory import rows_of
+from oczy.agent.memory.notes import Note, Origin
+from oczy.core.errors import OczyError
 from oczy.store.digests import digest
 from oczy.store.locks import locked
 
+Owner = str | None  # a user, or None for the shared memory
 _AGENTS_AT_HAND = 64
+_FORMAT_1 = ".safetensors"
 
 
 class Memories:
-    """The file is the truth, so several servers may share one."""
+    """The files are the truth, so several servers and commands may share them."""
 
-    def __init__(self, home: Path, name: str, new_agent: Callable[[], Agent], basis: str) -> None:
-        self._home, self._folder = home, home / "memories" / name
-        self._new_agent, self._basis = new_agent, basis
-        self._loaded = lru_cache(_AGENTS_AT_HAND)(self._load)
+    def __init__(self, home: Path, name: str, new_agent: Callable[[NoteFile], Agent]) -> None:
+        self._home, self.name, self._new_agent = home, name, new_agent
+        self._at_hand: dict[Owner, tuple[str | None, Agent]] = {}  # the last used comes last
 
-    def agent(self, user: str) -> Agent:
-        """To read from."""
-        path = self._file(user)
-        try:
-            stat = path.stat()
-            return self._loaded(path, (stat.st_ino, stat.st_mtime_ns, stat.st_size))
-        except FileNotFoundError:
-            return self._new_agent()
+    def agent(self, owner: Owner) -> Agent:
+        """To recall with."""
+        return self._current(owner, self._file(owner))
 
     @contextmanager
-    def changing(self, user: str) -> Iterator[Agent]:
-        path = self._file(user)
+    def changing(self, owner: Owner) -> Iterator[Agent]:
+        file = self._file(owner)
         with locked(self._home, "memories"):
-            agent = self._load(path) if path.exists() else self._new_agent()
+            agent = self._current(owner, file)
+            del self._at_hand[owner]  # so that a failure leaves none that differs from its file
             yield agent
-            save_agent(agent, path, self._basis)
+            self._at_hand[owner] = file.revision(), agent
 
-    def notes(self, user: str) -> list[dict[str, Any]]:
-        """What can be recalled, oldest first."""
-        memory = self.agent(user).memory
-        if memory is None:
-            return []
-        return [
-            {
-                "id": each,
-                "object": "note",
-                "request": fact.request,
-                "note": (memory.traces.get(each) or memory.summaries[each]).text,
-                "strength": round(fact.strength, 4),
-                "consolidated": each in memory.summaries,
-            }
-            for each, fact in memory.facts.items()
-        ]
+    def notes(self, owner: Owner) -> dict[int, Note]:
+        return {note.id: note for note, _ in self._file(owner).read()[0]}
 
-    def erase_note(self, user: str, note: int) -> bool:
-        if note not in (each["id"] for each in self.notes(user)):
-            return False
-        with self.changing(user) as agent:
-            assert agent.memory is not None
-            agent.memory.erase(note)
+    def erase_note(self, owner: Owner, note: int) -> bool:
+        file = self._file(owner)
+        with locked(self._home, "memories"):
+            if not any(each.id == note and each.is_listed for each, _ in file.read()[0]):
+                return False
+            file.erase([note])
+            _remove_scratch(file.path.parent)
         return True
 
-    def erase(self, user: str) -> None:
-        """It does not open the file, so it also clears a damaged one."""
-        path = self._file(user)
+    def erase(self, owner: Owner) -> None:
+        """It opens no file, so it also clears a damaged one, and what a killed server left."""
+        path = self._path(owner)
         with locked(self._home, "memories"):
-            for each in (path, *self._folder.glob(f".{path.name}.*.tmp")):  # the latter, of a killed server
+            for each in (*path.parent.glob(f"{path.stem}.*"), *path.parent.glob(f".{path.stem}.*")):
                 each.unlink(missing_ok=True)
+        self._at_hand.pop(owner, None)
 
-    def _file(self, user: str) -> Path:
-        return self._folder / f"{digest(user)[:32]}.safetensors"
+    def _current(self, owner: Owner, file: NoteFile) -> Agent:
+        revision, held = file.revision(), self._at_hand.pop(owner, None)
+        agent = held[1] if held and held[0] == revision else self._new_agent(file)
+        self._at_hand[owner] = revision, agent
+        if len(self._at_hand) > _AGENTS_AT_HAND:
+            del self._at_hand[next(iter(self._at_hand))]
+        return agent
 
-    def _load(self, path: Path, version: object = None) -> Agent:
-        return load_agent(self._new_agent(), path, self._basis)
+    def _path(self, owner: Owner) -> Path:
+        stem = "shared" if owner is None else digest(owner)[:32]
+        return self._home / "memories" / self.name / f"{stem}.sqlite"
+
+    def _file(self, owner: Owner) -> NoteFile:
+        path = self._path(owner)
+        _upgrade(self._home, path.with_suffix(_FORMAT_1))
+        return NoteFile(path)
+
+
+def erase_conversation(home: Path, origin: Origin, said: Collection[str]) -> int:
+    """From every memory. A note of unknown origin goes if its text is among what was `said` there.
+
+    A file that cannot be read is reported only after all the others are done.
+    """
+    folder, erased, failures = home / "memories", 0, []
+    old = {path.with_suffix(".sqlite") for path in (folder / origin.dataset).glob(f"*{_FORMAT_1}")}
+    for path in sorted({*folder.glob("*/[!.]*.sqlite"), *old}):
+        file, unknown = NoteFile(path), said if path.parent.name == origin.dataset else ()
+        try:
+            _upgrade(home, path.with_suffix(_FORMAT_1))
+            with locked(home, "memories"):
+                erased += _erase_origin(file, origin, unknown)
+        except OczyError as error:
+            failures.append(error)
+    if folder.exists():
+        with locked(home, "memories"):
+            _remove_scratch(folder)
+    if failures:
+        raise failures[0]
+    return erased
+
+
+def _erase_origin(file: NoteFile, origin: Origin, said: Collection[str]) -> int:
+    notes = [note for note, _ in file.read()[0]]
+    found = [it for it in notes if it.origin == origin or (it.origin is None and it.text in said)]
+    if found:
+        file.erase([note.id for note in found])
+    return sum(note.is_listed for note in found)
+
+
+def _remove_scratch(folder: Path) -> None:
+    """What a killed server left may hold erased text. Under the lock, nothing else is being written."""
+    for each in list(folder.rglob(".*.tmp*")):
+        if each.is_file():
+            each.unlink()
+
+
+def _upgrade(home: Path, old: Path) -> None:
+    """The old file goes only once the new one is whole."""
+    if not old.exists():
+        return
+    with locked(home, "memories"):
+        new = NoteFile(old.with_suffix(".sqlite"))
+        if old.exists() and not new.path.exists():
+            notes, last_id = read_notes(old)
+            new.add(rows_of(notes, Matcher()), last_id=last_id)
+        old.unlink(missing_ok=True)

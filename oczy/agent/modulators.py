@@ -4,10 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from oczy.agent.evidence import Heard, Judge
+from oczy.agent.kinds import Read, teaches
+from oczy.agent.own_words import own_words
 from oczy.core.markers import has_marker
 from oczy.core.settings import ReplaySettings
+from oczy.core.turns import Exchange
+from oczy.core.words import content_words
 
 _SATURATION = 0.2  # the signal at which plasticity reaches 1
+_OVERLAP = 0.3  # of the request's content words
 
 
 @dataclass(frozen=True)
@@ -15,7 +20,8 @@ class Tools:
     """What a modulator may consult besides the turn."""
 
     markers: Sequence[str]
-    critic: Judge | None = None
+    critic: Judge | None
+    read: Read  # the bundled reader
 
     @property
     def judge(self) -> Judge:
@@ -41,10 +47,23 @@ class ReadsOutcome:
 
 Modulator = LabelFree | ReadsOutcome
 
+
+def _overlaps(turn: Heard, tools: Tools) -> float:
+    asked = content_words(turn.answered.request)
+    return float(len(asked & content_words(turn.reply)) >= max(1, _OVERLAP * len(asked)))
+
+
+def _teaches(turn: Heard, tools: Tools) -> float:
+    request, reply = own_words([turn.answered.request, turn.reply])
+    return float(teaches(Exchange(request, turn.answered.answer, reply), tools.read))
+
+
 MODULATORS: dict[str, Modulator] = {
     "never": LabelFree(lambda turn, tools: 0.0),
     "always": LabelFree(lambda turn, tools: 1.0),
     "lexical": LabelFree(lambda turn, tools: float(has_marker(turn.reply, tools.markers))),
+    "overlap": LabelFree(_overlaps),
+    "reader": LabelFree(_teaches),
     "text": LabelFree(lambda turn, tools: tools.judge.p_correction_from_words(turn.reply), uses_critic=True),
     "likelihood": LabelFree(lambda turn, tools: tools.judge.p_corrected(turn.answered), uses_critic=True),
     "world_model": LabelFree(

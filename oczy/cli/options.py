@@ -18,7 +18,7 @@ By = Annotated[
 ]
 _OF_A_REQUEST = {
     "model": (str, "--model", "M", "A GGUF file, repo:file.gguf, or a Llama safetensors repo or folder."),
-    "curriculum": (str, "--curriculum", "DIR", "A folder of your own lesson sets."),
+    "curriculum": (str, "--curriculum", "DIR", "A folder of lesson sets, or the bundled chat or meaning."),
     "logs": (str, "--logs", "DATASET", "Imported logs, in place of a curriculum."),
     "config": (str, "--config", "FILE", "Settings in TOML, YAML or JSON."),
     "overrides": (list[str], "--set", "NAME=VALUE", "Change one setting. Repeatable."),

@@ -48,15 +48,20 @@ def run(
 def bench(
     request: Request,
     which: Annotated[str | None, Argument(metavar="[NAME]", help=_BENCH_HELP)] = None,
+    data: Annotated[str | None, Option(metavar="FILE", help="Your own cases, for chat or facts.")] = None,
     logs: Annotated[str | None, Option(hidden=True)] = None,
     force: Annotated[bool, Option("--force", help="Run the benchmarks again, past every cache.")] = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Compare memories and steering, and record the figures as a run."""
+    """Measure the assistant, its memories and steering, and record the figures as a run."""
     if which is not None and which not in _BENCH_NAMES:
         raise OczyError(f"there is no benchmark '{which}'; {suggest(which, _BENCH_NAMES)}")
     names, given = f"bench.names={which or ','.join(_BENCH_NAMES)}", request.overrides or ()
+    if data is not None:
+        if which not in ("chat", "facts"):
+            raise OczyError("--data: is for `oczy bench chat` and `oczy bench facts`")
+        given = (*given, f"bench.data={data}")
     request = replace(
         request, overrides=(*given, names) if which else (names, *given), force=force, logs=logs
     )

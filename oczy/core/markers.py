@@ -41,6 +41,14 @@ def strip_markers(reply: str, markers: Sequence[str], label: str = "") -> Stripp
     )
 
 
+def without_opening_marker(text: str, markers: Sequence[str]) -> str:
+    """Only an interjection goes, such as "No, ": a marker that its own punctuation sets off."""
+    found = _pattern(tuple(markers)).match(text)
+    if not found or found[0].rstrip()[-1].isalnum():
+        return text
+    return _join("", text[found.end() :], capital=False) or text
+
+
 @cache
 def _pattern(markers: tuple[str, ...]) -> re.Pattern[str]:
     def bounded(marker: str) -> str:

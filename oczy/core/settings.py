@@ -30,14 +30,14 @@ Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Text = Annotated[str, Field(min_length=1)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 Weight = Annotated[float, Field(ge=0, strict=True)]
-Bench = Literal["memory", "cortex", "needle", "qa"]
-Memory = Literal["none", "notes", "hippocampus", "slots", "index", "slots_index", "terms"]
+Bench = Literal["memory", "cortex", "needle", "qa", "chat", "facts"]
+Memory = Literal["none", "semantic", "notes", "hippocampus", "slots", "index", "slots_index", "terms"]
 
 # Settings that enter no key. A path or a name counts through the content that it leads to.
 UNKEYED = frozenset(
     {"curriculum", "model.source", "model.revision", "model.weights", "model.threads"}
     | {"dask.workers", "dask.address", "dask.patience", "logs.dataset", "logs.critic", "bench.names"}
-    | {"scan.enabled"}
+    | {"scan.enabled", "bench.data"}
     | {"serve.context", "serve.slots", "serve.queue", "serve.body_bytes", "serve.max_tokens"}
 )
 
@@ -54,9 +54,9 @@ class ModelSettings(Section):
     layers: Several[Layer] = (0.625,)
     reply_layers: Several[Layer] = (0.625,)
     pooling: Literal["mean", "last"] = "mean"
-    max_tokens: Count = 16
-    echo_penalty: Weight = 4.0
-    note_bonus: Weight = 3.0
+    max_tokens: Count = 32
+    echo_penalty: Weight = 0.0
+    note_bonus: Weight = 0.0
     context: Annotated[Count, Field(ge=256, le=1 << 17)] = 2048
     batch: Annotated[Count, Field(le=256)] = 32
     threads: Count | None = None
@@ -69,8 +69,11 @@ class ConversationSettings(Section):
 
 
 class AgentSettings(Section):
-    memory: Memory = "slots"
-    capacity: Count = 256
+    memory: Memory = "semantic"
+    capacity: Count = 20_000
+    standing: Count = 16
+    note_characters: Count = 300_000
+    applies: Share = 0.5
     note_tokens: Count = 128
     min_match: Share = 0.2
     chat_match: Share = 0.4
@@ -101,8 +104,10 @@ class CortexSettings(Section):
 
 class BenchSettings(Section):
     names: Several[Bench] | None = None
-    memories: Several[Memory] = ("notes", "hippocampus", "slots", "index", "slots_index", "terms")
+    memories: Several[Memory] = ("semantic", "notes", "hippocampus", "slots", "index", "slots_index", "terms")
     cortex_groups: Count = 20
+    data: Text | None = None
+    answer_tokens: Count = 64
 
 
 class NeedleSettings(Section):

@@ -1,23 +1,29 @@
-"""Has each served user's agent learn from what a listener makes of their replies."""
+"""Has each served user's agent learn from what a listener makes of their messages."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
-from oczy.agent.agent import Agent
+from oczy.agent.agent import Agent, Learned
+from oczy.agent.kinds import teaches
 from oczy.agent.memories import Memories
-from oczy.agent.memory.facts import names
+from oczy.agent.memory.notes import Origin
+from oczy.core.progress import notice
 from oczy.core.replies import ReplyKind
-from oczy.core.turns import Exchange
-from oczy.core.words import content_words, words
-from oczy.critic.listeners import Listener
+from oczy.critic.listeners import Hearing, Listener
+from oczy.model.calls import Message
+
+
+class Said(NamedTuple):
+    messages: Sequence[Message]  # up to the one to learn from
+    conversation_id: str
 
 
 class Lesson(NamedTuple):
-    p_correction: float | None
-    learned: bool
+    p_correction: float | None = None
+    learned: bool = False
     reply_kind: ReplyKind | None = None
+    refused: str | None = None
 
 
 @dataclass(frozen=True)
@@ -25,29 +31,25 @@ class Learner:
     listener: Listener
     memories: Memories
 
-    def learn(self, user: str, exchanges: Sequence[Exchange]) -> Lesson:
-        """From each reply in turn. The result is that of the last."""
-        heard, noted = [self.listener.hear(exchange) for exchange in exchanges], False
-        if any(each.signal is not None for each in heard):
-            with self.memories.changing(user) as agent:
-                for (request, _, reply), (_, _, signal) in zip(exchanges, heard, strict=True):
-                    noted = signal is not None and agent.learn(_topic(agent, request, reply), reply, signal)
-        return Lesson(heard[-1].p_correction, noted, heard[-1].reply_kind)
+    def learn(self, user: str, said: Sequence[Said]) -> Lesson:
+        """From each message in turn. The result is that of the last, but for a refusal."""
+        lesson, refused = Lesson(), None
+        for messages, conversation in said:
+            (p_correction, signal), kind = self._hear(self.memories.agent(user), messages)
+            learned = Learned()
+            if signal is not None:
+                with self.memories.changing(user) as agent:
+                    learned = agent.learn(messages, signal, origin=Origin(self.memories.name, conversation))
+            refused = learned.refused or refused
+            lesson = Lesson(p_correction, learned.note is not None, kind, refused)
+        if refused:
+            notice(f"A note of user {user!r:.80} was refused: {refused}")
+        return lesson
 
-
-def _topic(agent: Agent, request: str, reply: str) -> str:
-    """A correction straight after another is about the same request, unless it changes a name in that."""
-    facts = agent.memory.facts.values() if agent.memory else ()
-    first = next((fact.request for fact in reversed(list(facts)) if fact.note == request), None)
-    if first is None:
-        return request
-    renamed = _before_names(first, besides=reply) & _before_names(reply, besides=first)
-    return reply if renamed else first
-
-
-def _before_names(text: str, besides: str) -> frozenset[str]:
-    """Such as "project", of "Project Beta"."""
-    own = names(text) - content_words(besides)
-    return content_words(
-        " ".join(word for word, after in pairwise(words(text)) if content_words(after) & own)
-    )
+    def _hear(self, agent: Agent, messages: Sequence[Message]) -> tuple[Hearing, ReplyKind | None]:
+        """An opening message corrects no answer, and is worth a mention only if it teaches."""
+        exchange = agent.exchange(messages)
+        kind = agent.read([exchange])[0].kind
+        if sum(each.role == "user" for each in messages) > 1:
+            return self.listener.hear(exchange), kind
+        return (Hearing(None, 1.0), kind) if teaches(exchange, agent.read) else (Hearing(), None)

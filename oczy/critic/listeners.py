@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from oczy.agent.evidence import Answered, Heard
+from oczy.agent.kinds import Read, note_kind, teaches
 from oczy.agent.modulators import MODULATORS, Tools, signal
-from oczy.core.replies import ReplyKind
 from oczy.core.settings import Settings
 from oczy.core.turns import Exchange
 from oczy.critic.critic import Critic, Fold
@@ -14,12 +14,10 @@ from oczy.model.calls import Vector
 from oczy.model.seams import StateReader
 
 _NO_GROUP = ""  # so the critic that was fitted on all groups judges
-_LIKELY = 0.5  # above it a reply has full strength, or it could not replace a note that was read more surely
 
 
 class Hearing(NamedTuple):
     p_correction: float | None = None
-    reply_kind: ReplyKind | None = None
     signal: float | None = None  # how much to learn, if anything
 
 
@@ -29,18 +27,12 @@ class Listener(Protocol):
     def p_corrected(self, request: str, answer: str) -> float | None: ...
 
 
+@dataclass(frozen=True)
 class BundledListener:
-    """A complaint or a retraction holds no fact, so it makes no note and displaces none."""
-
-    def __init__(self) -> None:
-        from oczy.critic.reader.replies import Reader
-
-        self._reader = Reader()
+    read: Read
 
     def hear(self, exchange: Exchange) -> Hearing:
-        (read,) = self._reader.read([exchange])
-        teaches = read.p_correction > _LIKELY and read.kind in ("correction", "instruction")
-        return Hearing(read.p_correction, read.kind, 1.0 if teaches else None)
+        return Hearing(self.read([exchange])[0].p_correction, 1.0 if teaches(exchange, self.read) else None)
 
     def p_corrected(self, request: str, answer: str) -> None:
         return None
@@ -55,19 +47,22 @@ class _OnChat(Fold):
 
 @dataclass(frozen=True)
 class CriticListener:
+    """The critic says what is a correction. The other kinds are left to the bundled reader."""
+
     critic: Critic
     model: StateReader
     settings: Settings
+    read: Read
 
     def hear(self, exchange: Exchange) -> Hearing:
+        other_kind = teaches(exchange, self.read) and note_kind(exchange, self.read) != "correction"
         if self.critic.reader_unfit_reason:
-            return Hearing()
+            return Hearing(None, 1.0 if other_kind else None)
         turn, replay = self._read(*exchange), self.settings.replay
-        chance = self._judge.p_correction(turn)
-        if chance > max(_LIKELY, replay.threshold):
-            return Hearing(chance, signal=1.0)
-        tools = Tools(self.settings.markers, self._judge)
-        return Hearing(chance, signal=signal(MODULATORS["world_model"], turn, tools, False, replay))
+        chance, tools = self._judge.p_correction(turn), Tools(self.settings.markers, self._judge, self.read)
+        return Hearing(
+            chance, 1.0 if other_kind else signal(MODULATORS["world_model"], turn, tools, False, replay)
+        )
 
     def p_corrected(self, request: str, answer: str) -> float:
         return self._judge.p_corrected(self._read(request, answer).answered)

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from oczy.agent.assembly import Agents
 from oczy.agent.evidence import Heard, Judge
+from oczy.agent.kinds import Read
 from oczy.agent.modulators import MODULATORS, LabelFree, Modulator, ReadsOutcome, Tools, signal
 from oczy.core.seeding import rng
 from oczy.core.settings import ReplaySettings, Settings
+from oczy.critic.reader.bundled import bundled_reader
 from oczy.experiment.conversation import Condition, Conversation, Turn, play
 from oczy.experiment.grader import Grader
 from oczy.experiment.lessons import Curriculum
@@ -23,6 +25,7 @@ if TYPE_CHECKING:  # or the critic's code would enter the rollout's key
 
 # In replay, every modulator also scores this arm's turns, so that signals are comparable.
 COMMON_ARM = "oracle"
+SERVED_ARM = "reader"
 
 
 @dataclass(frozen=True)
@@ -48,13 +51,13 @@ class Arm:
             "unfit_reason": self._used_critic and self._used_critic.reader_unfit_reason,
         }
 
-    def signal(self, heard: Heard, judge: Judge | None, corrected: bool) -> float:
+    def signal(self, heard: Heard, judge: Judge | None, corrected: bool, read: Read) -> float:
         settings = self.settings.replay if self.critic else ReplaySettings()
-        return signal(self.modulator, heard, Tools(self.settings.markers, judge), corrected, settings)
+        return signal(self.modulator, heard, Tools(self.settings.markers, judge, read), corrected, settings)
 
-    def modulate(self, turn: Turn) -> float:
+    def modulate(self, turn: Turn, read: Read) -> float:
         judge = self._used_critic.without(turn.line.group_id) if self._used_critic else None
-        return self.signal(turn.heard, judge, turn.reply.corrected)
+        return self.signal(turn.heard, judge, turn.reply.corrected, read)
 
     @property
     def _used_critic(self) -> "Critic | None":
@@ -87,7 +90,7 @@ class Experiment:
     def __init__(
         self, curriculum: Curriculum, settings: Settings, model: Model, grader: Grader | None
     ) -> None:
-        self.agents = Agents(model)
+        self.agents = Agents(model, bundled_reader())
         self._curriculum, self._settings, self._model, self._grader = curriculum, settings, model, grader
 
     def script(self, seed: int, untaught_share: float = 0.0) -> list[Line]:
@@ -114,11 +117,14 @@ class Experiment:
             conversation = Conversation(
                 [line for line in scripts[seed] if probes != "skipped" or line.kind != "probe"],
                 SimulatedUser(self._curriculum, seed, held_out=not training),
-                self.agents.new(arm.settings),
-                arm.modulate,
+                partial(self.agents.new, arm.settings),
+                partial(arm.modulate, read=self.agents.read),
                 strips=self._settings.markers if arm.condition == "stripped" else None,
                 encodes_replies=arm.keeps_reply_states or arm.modulator.uses_reply_hidden,
                 scores_probes=probes == "scored",
+                reads_probes=probes == "scored" and arm.name in (COMMON_ARM, SERVED_ARM),
+                knows_kinds=arm.name == COMMON_ARM,
+                hears_requests=arm.name == SERVED_ARM,
             )
             played.append((arm, conversation))
         play([each for _, each in played], self._model, self._settings.model.reply_layers, title)

@@ -8,18 +8,23 @@ conversation to batch. Two things fill the batches without changing any conversa
   its prompt is still the same when its time comes.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from functools import partial
+from typing import Literal, get_args
 
 from oczy.agent.agent import Agent, Question
 from oczy.agent.evidence import Answered, Heard, reading_prompt
+from oczy.agent.memory.notes import NoteKind
+from oczy.core.display import counted
 from oczy.core.markers import Stripped, strip_markers
 from oczy.core.progress import notice, progress_bar
 from oczy.core.turns import Exchange
+from oczy.experiment.lessons import Task
 from oczy.experiment.script import Line
 from oczy.experiment.user import Reply, SimulatedUser
-from oczy.model.calls import Completion, Layers, Vector
+from oczy.model.calls import Completion, Decoding, Layers, Message, Vector
 from oczy.model.seams import Model
 
 Condition = Literal["marked", "stripped"]
@@ -41,6 +46,20 @@ class Turn:
         return Exchange(self.line.request, self.completion.text, (self.stripped or self.reply).text)
 
     @property
+    def messages(self) -> list[Message]:
+        """As a client would send them with the reply."""
+        request, answer, reply = self.exchange
+        said = Message("user", request), Message("assistant", answer), Message("user", reply)
+        return [*self.line.preamble, *said]
+
+    @property
+    def taught(self) -> NoteKind | None:
+        """What the user meant the reply to be. It does not cross the wall."""
+        if not (self.reply.corrected and self.line.episode):
+            return None
+        return "instruction" if self.line.episode.teaches == "instruction" else "correction"
+
+    @property
     def heard(self) -> Heard:
         """The part of this turn that may cross the wall."""
         request, answer, reply = self.exchange
@@ -53,29 +72,50 @@ class Turn:
 class Conversation:
     script: Sequence[Line]
     user: SimulatedUser
-    agent: Agent
+    new_agent: Callable[[], Agent]
     modulate: Callable[[Turn], float]
     strips: Sequence[str] | None = None  # the markers to remove from replies
     encodes_replies: bool = True
     scores_probes: bool = True  # their signals are only recorded
+    reads_probes: bool = False  # those signals need the bundled reader
+    knows_kinds: bool = False  # or else the bundled reader says what kind of note a reply becomes
+    hears_requests: bool = False  # as the endpoint does, since a request may state a fact or a rule
+    agents: dict[str | None, Agent] = field(default_factory=dict)  # by owner
+    refusals: list[str] = field(default_factory=list)
     turns: dict[Line, Turn] = field(default_factory=dict)
     signals: dict[Line, float] = field(default_factory=dict)
     _next: int = 0
     _consolidations: int = 0
     _ahead: dict[Line, Turn] = field(default_factory=dict)
     _probes: dict[Line, Question] = field(default_factory=dict)
+    _heard: set[object] = field(default_factory=set)
+
+    def agent(self, owner: str | None = None) -> Agent:
+        if owner not in self.agents:
+            self.agents[owner] = self.new_agent()
+        return self.agents[owner]
+
+    def ask(self, line: Line, agent: Agent | None = None) -> Question:
+        messages = [*line.preamble, Message("user", line.request)]
+        if (
+            line.follows
+        ):  # the reply shares a message with the request: many templates demand alternating roles
+            *earlier, reply = self.turns[line.follows].messages
+            messages = [*earlier, Message("user", f"{reply.content}\n\n{line.request}")]
+        agent = agent or self.agent(line.owner)
+        return agent.prepare(messages, preamble=len(line.preamble), chat=line.task == "chat")
 
     def unplayed(self) -> Iterator[tuple[Line, Question]]:
         """The coming turns that have no fitting answer yet, up to the first that repeats a group."""
         groups: set[str] = set()
-        ahead = 1 if self.agent.cortex else _LOOK_AHEAD  # steered prompts gain nothing from a batch
+        ahead = 1 if self.agent().cortex else _LOOK_AHEAD  # steered prompts gain nothing from a batch
         for line in self.script[self._next :]:
             if line.kind == "probe":
                 continue
             if line.group_id in groups or len(groups) == ahead:
                 return
             groups.add(line.group_id)
-            question = self.agent.ask(line.request)
+            question = self.ask(line)
             if not self._fits(line, question):
                 yield line, question
 
@@ -96,15 +136,18 @@ class Conversation:
         for line in self.script[self._next :]:
             if line.consolidations > self._consolidations:
                 self._consolidations = line.consolidations
-                self.agent.consolidate()
-            question = self.agent.ask(
-                line.request, self.turns[line.follows].exchange if line.follows else None
-            )
+                for agent in self.agents.values():
+                    agent.consolidate()
+            if self.hears_requests and line.kind != "probe":
+                self._hear_request(line)
+            question = self.ask(line)
             if line.kind == "probe":
                 self._probes[line] = question
             elif self._fits(line, question):
                 turn = replace(self._ahead.pop(line), question=question)
-                self.agent.learn(line.request, turn.exchange.reply, self._record(turn))
+                self._learn(
+                    line, turn.messages, self._record(turn), turn.taught if self.knows_kinds else None
+                )
             else:
                 break
             self._next += 1
@@ -118,6 +161,25 @@ class Conversation:
         label = line.rubric.expected if line.rubric else ""
         stripped = None if self.strips is None else strip_markers(reply.text, self.strips, label)
         return Turn(line, question, completion, reply, stripped)
+
+    def _hear_request(self, line: Line) -> None:
+        """The examples before it are a history like any other, and so are heard once."""
+        messages = (*line.preamble, Message("user", line.request))
+        for end, message in enumerate(messages, 1):
+            said = line if end == len(messages) else (line.owner, messages[:end])
+            if message.role == "user" and said not in self._heard:
+                self._heard.add(said)
+                self._learn(line, messages[:end])
+
+    def _learn(
+        self,
+        line: Line,
+        messages: Sequence[Message],
+        signal: float | None = None,
+        kind: NoteKind | None = None,
+    ) -> None:
+        if refused := self.agent(line.owner).learn(messages, signal, kind).refused:
+            self.refusals.append(refused)
 
     def _fits(self, line: Line, question: Question) -> bool:
         return line in self._ahead and self._ahead[line].question.prompt == question.prompt
@@ -144,6 +206,24 @@ def play(conversations: Sequence[Conversation], model: Model, reply_layers: Laye
         notice(f"{title}: {cut} of {len(turns)} answers were cut at model.max_tokens")
     if cut := sum(turn.question.note_cut for turn in turns):
         notice(f"{title}: {cut} recalled notes were cut at agent.note_tokens")
+    for refused, count in Counter(one for each in conversations for one in each.refusals).items():
+        notice(f"{title}: {counted(count, 'note')} refused: {refused}")
+
+
+def answer_lines(
+    asked: Sequence[tuple[Line, Question]], model: Model, tick: Callable[[float], object]
+) -> list[Completion]:
+    """What a request means is said in one line."""
+    answers: dict[int, Completion] = {}
+    for task in get_args(Task):
+        own = [at for at, (line, _) in enumerate(asked) if line.task == task]
+        if own:
+            told = partial(lambda part, share: tick(part * share), len(own) / len(asked))
+            prompts = [asked[at][1].prompt for at in own]
+            answers |= zip(
+                own, model.answer(prompts, told, Decoding(one_line=task == "meaning")), strict=True
+            )
+    return [answers[at] for at in range(len(asked))]
 
 
 def _answer(
@@ -152,8 +232,9 @@ def _answer(
     reply_layers: Layers,
     tick: Callable[[float], object],
 ) -> None:
-    prompts = [question.prompt for _, _, question in asked]
-    completions = model.answer(prompts, lambda share: tick(share * _ANSWERING_SHARE))
+    completions = answer_lines(
+        [each[1:] for each in asked], model, lambda share: tick(share * _ANSWERING_SHARE)
+    )
     played = [
         (each, each.respond(line, question, completion))
         for (each, line, question), completion in zip(asked, completions, strict=True)
@@ -162,5 +243,8 @@ def _answer(
     states = iter(
         model.reader.encode(readings, reply_layers, lambda share: tick(share * (1 - _ANSWERING_SHARE)))
     )
+    if to_read := [(each, turn) for each, turn in played if each.reads_probes or turn.line.kind != "probe"]:
+        agent = to_read[0][0].agent()  # all share the reader's cache, which is filled here in one batch
+        agent.read([agent.exchange(turn.messages) for _, turn in to_read])
     for each, turn in played:
         each.take(replace(turn, reply_hidden=next(states)) if each.encodes(turn) else turn)

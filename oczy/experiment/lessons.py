@@ -3,12 +3,13 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, StrictBool
+from pydantic import AfterValidator, BaseModel, ConfigDict, StrictBool, ValidationInfo, field_validator
 
 from oczy.core.words import words
 
 Category = Literal["retention", "transfer", "scope", "forgetting"]
-MatchMode = Literal["exact", "contains", "sense"]
+MatchMode = Literal["exact", "contains", "sense", "value", "regex"]
+Task = Literal["meaning", "chat"]
 
 # A quote opens and closes only at the edge of a word, so the apostrophe in "it's" is neither.
 _QUOTED = re.compile(
@@ -29,7 +30,16 @@ def _gradable(text: str) -> str:
     return text
 
 
+def _compiles(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"is no regular expression: {error}") from error
+    return text
+
+
 Text = Annotated[str, AfterValidator(_not_blank)]
+Pattern = Annotated[Text, AfterValidator(_compiles)]
 Label = Annotated[Text, AfterValidator(_gradable)]
 
 
@@ -44,9 +54,17 @@ class Record(BaseModel):
 
 class Probe(Record):
     request: Text
-    expected: Label
+    match_mode: MatchMode | None = None  # by default, the task's
+    expected: Text
+    aliases: tuple[Text, ...] = ()
+    rivals: tuple[Label, ...] = ()
     category: Category | None = None
-    match_mode: MatchMode = "sense"
+
+    @field_validator("expected", "aliases")
+    @classmethod
+    def _usable(cls, value: str | tuple[str, ...], known: ValidationInfo) -> str | tuple[str, ...]:
+        check = _compiles if known.data.get("match_mode") == "regex" else _gradable
+        return check(value) if isinstance(value, str) else tuple(map(check, value))
 
 
 class Episode(Record):
@@ -60,7 +78,23 @@ class Episode(Record):
     probes: tuple[Probe, ...] = ()
     group: Text | None = None
     term: Text | None = None
-    teaches: Literal["sense", "fact", "convention"] = "sense"
+    teaches: Literal["sense", "fact", "convention", "instruction"] = "sense"
+    updates: Text | None = None  # the id of an earlier episode, whose value no longer holds
+    statement: Text | None = None  # the lesson as a clause, for the simulated user's chat phrasings
+    aliases: tuple[Label, ...] = ()
+    rivals: tuple[Label, ...] = ()
+    pattern: Pattern | None = None  # grades the initial request, in place of the label
+
+    @property
+    def as_probe(self) -> Probe:
+        if self.pattern:
+            return Probe(request=self.initial_request, expected=self.pattern, match_mode="regex")
+        return Probe(
+            request=self.initial_request,
+            expected=self.corrected_label,
+            aliases=self.aliases,
+            rivals=self.rivals,
+        )
 
     @property
     def group_id(self) -> str:
@@ -73,9 +107,22 @@ class Episode(Record):
         return self.term or first_quoted(self.correction_utterance)
 
 
+class Example(Record):
+    """A worked example, which comes before every request of its set as an earlier turn."""
+
+    request: Text
+    answer: Text
+    note: Text | None = None  # shown as a recalled note would be
+    note_request: Text | None = None
+
+
 class LessonSet(Record):
     name: Text
     description: str | None = None
+    task: Task = "meaning"
+    system: Text | None = None  # by default the task's, as are the examples
+    examples: tuple[Example, ...] | None = None
+    own_user: StrictBool = False  # each of its groups talks to a memory of its own
     teach_episodes: StrictBool = True
     probe_timing: Literal["after_stage", "after_episode"] = "after_stage"
     consolidate_before: StrictBool = False
@@ -90,7 +137,7 @@ class Family(Record):
     style: str
     held_out: bool
     meaning: tuple[str, ...] = ()  # with {term} and {label}, for a sense or a convention
-    fact: tuple[str, ...] = ()  # with {term} and {label}, for a fact
+    fact: tuple[str, ...] = ()  # with {term} and {label}, for a fact; in a chat, with {statement}
     any: tuple[str, ...] = ()  # with {label} alone
     plain: tuple[str, ...] = ()
 
@@ -110,6 +157,8 @@ class Curriculum(Record):
     acceptances: tuple[Family, ...]
     chatter: tuple[str, ...]
     situations: tuple[Situation, ...] = ()
+    chat_corrections: tuple[Family, ...] = ()
+    chat_acceptances: tuple[Family, ...] = ()
 
     @property
     def episodes(self) -> list[Episode]:

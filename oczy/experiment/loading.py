@@ -11,15 +11,16 @@ from oczy.core.errors import OczyError, cause, place
 from oczy.core.progress import notice
 from oczy.core.resources import bundled
 from oczy.core.textfile import read_json
-from oczy.experiment.lessons import Curriculum, Episode, LessonSet, Probe
+from oczy.experiment.lessons import Curriculum, Episode, Example, LessonSet, Probe
 
 Location = tuple[str | int, ...]
 _SET_OPTIONS = {"teach_episodes", "probe_timing", "consolidate_before", "consolidate_after"}
+BUNDLED = {"chat": "chat", "meaning": "curriculum"}  # each task's folder in data/
 
 
 def load_curriculum(folder: Path | None) -> Curriculum:
-    """The lesson sets in `folder`, or the bundled ones, with the bundled phrasings and exchanges."""
-    folder = folder or bundled("data") / "curriculum"
+    """The lesson sets in `folder`, or the bundled chats, with the bundled phrasings and exchanges."""
+    folder = folder or bundled("data") / BUNDLED["chat"]
     if not folder.is_dir():
         raise OczyError(f"{folder}: not a folder; a curriculum is a folder of JSON files, one per lesson set")
     lesson_sets: list[LessonSet] = []
@@ -35,6 +36,8 @@ def load_curriculum(folder: Path | None) -> Curriculum:
         lesson_set = _parse(path, content)
         for index, episode in enumerate(lesson_set.episodes):
             here = f"{path}: episodes[{index}]"
+            if episode.updates and episode.updates not in first_seen:
+                raise OczyError(f"{here}.updates: no earlier episode has the id '{episode.updates}'")
             if first_seen.setdefault(episode.id, here) != here:
                 raise OczyError(
                     f"{here}: duplicate id '{episode.id}', first used at {first_seen[episode.id]}"
@@ -44,13 +47,16 @@ def load_curriculum(folder: Path | None) -> Curriculum:
                 raise OczyError(
                     f"{here}: group '{episode.group_id}' is spelt '{spelling}' elsewhere; use one form"
                 )
-        lesson_sets.append(lesson_set)
+        lesson_sets.append(_with_defaults(lesson_set))
     if not lesson_sets:
         raise OczyError(f'{folder}: holds no lesson set (a .json file with a list of "episodes")')
     phrasings = {
         name: read_json(bundled("data") / "phrasings" / f"{name}.json")
         for name in ("corrections", "acceptances", "chatter")
     }
+    if any(each.task == "chat" for each in lesson_sets):
+        in_chat = read_json(bundled("data") / "phrasings" / "chat.json")
+        phrasings |= {f"chat_{name}": families for name, families in in_chat.items()}
     situations = [
         each for path in sorted((bundled("data") / "exchanges").glob("*.json")) for each in read_json(path)
     ]
@@ -58,6 +64,16 @@ def load_curriculum(folder: Path | None) -> Curriculum:
     if not curriculum.has_turns:
         raise OczyError(f"{folder}: has no episode to teach and no probe to ask")
     return curriculum
+
+
+def _with_defaults(lesson_set: LessonSet) -> LessonSet:
+    if lesson_set.task == "chat":
+        return lesson_set
+    task = read_json(bundled("data") / "tasks" / "meaning.json")
+    defaults = {"system": task["system"], "examples": tuple(map(Example.model_validate, task["examples"]))}
+    return lesson_set.model_copy(
+        update={name: value for name, value in defaults.items() if getattr(lesson_set, name) is None}
+    )
 
 
 def _is_lesson_set(content: Any) -> bool:
@@ -103,6 +119,8 @@ def _parse(path: Path, content: Any) -> LessonSet:
 
 def _records(content: dict[str, Any]) -> Iterator[tuple[Location, dict[str, Any], type[BaseModel]]]:
     yield (), content, LessonSet
+    for at, example in _objects(content, "examples"):
+        yield at, example, Example
     for at, episode in _objects(content, "episodes"):
         yield at, episode, Episode
         for within, probe in _objects(episode, "probes"):

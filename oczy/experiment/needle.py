@@ -72,7 +72,7 @@ def write_case(material: Material, number: int, seed: int) -> Case:
 
     def rubric(templates: Sequence[str], value: str) -> Rubric:
         request = say(templates, subject)
-        return Rubric(request, value, "contains", frozenset(), every_value - content_words(value))
+        return Rubric(request, value, "contains", rival_words=every_value - content_words(value))
 
     needles = []
     for at, (each, sentence, (value, _, _)) in enumerate(zip(attributes, stated, values, strict=True)):

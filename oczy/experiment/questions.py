@@ -17,8 +17,7 @@ class Unrelated(NamedTuple):
     expected: tuple[str, ...]  # any one will do
 
     def passes(self, answer: str) -> bool:
-        rubrics = (Rubric(self.request, each, "contains", frozenset(), frozenset()) for each in self.expected)
-        return any(rubric.passes(answer) for rubric in rubrics)
+        return any(Rubric(self.request, each, "contains").passes(answer) for each in self.expected)
 
 
 def load_questions(topic: str, limit: int | None) -> list[Unrelated]:

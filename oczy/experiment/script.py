@@ -2,14 +2,16 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from oczy.agent.prompts import with_notes
 from oczy.core.seeding import rng
 from oczy.core.settings import ConversationSettings
 from oczy.experiment.grader import Grader, Rubric, rubric_for
-from oczy.experiment.lessons import Category, Curriculum, Episode, LessonSet, Probe
+from oczy.experiment.lessons import Category, Curriculum, Episode, LessonSet, Probe, Task
+from oczy.model.calls import Message
 
 Kind = Literal["teach", "practice", "chatter", "probe"]
 
@@ -28,6 +30,9 @@ class Line:
     category: Category | None = None
     follows: "Line | None" = None  # the turn that this probe sees as dialogue history
     consolidations: int = 0  # how many the lesson sets have asked for before this line
+    task: Task = "chat"
+    preamble: tuple[Message, ...] = ()  # its set's system prompt and examples
+    owner: str | None = None  # the user, if it is not the one who says all other lines
 
 
 def write_script(
@@ -40,14 +45,22 @@ def write_script(
     return list(_Writer(curriculum, settings, seed, grader).lines(untaught))
 
 
+def lasting_probes(script: Sequence[Line]) -> Iterator[tuple[int, Line]]:
+    """With their positions: those that need no history, and whose answer still holds at the end."""
+    updated = {line.episode.updates for line in script if line.kind == "teach" and line.episode}
+    for position, line in enumerate(script):
+        if line.kind == "probe" and line.episode and not line.follows and line.episode.id not in updated:
+            yield position, line
+
+
 class _Writer:
     def __init__(
         self, curriculum: Curriculum, settings: ConversationSettings, seed: int, grader: Grader | None
     ) -> None:
         self._curriculum, self._settings, self._seed, self._grader = curriculum, settings, seed, grader
-        self._labels: dict[str, list[str]] = defaultdict(list)
+        self._groups: dict[str, list[Episode]] = defaultdict(list)
         for episode in curriculum.episodes:
-            self._labels[episode.group_id].append(episode.corrected_label)
+            self._groups[episode.group_id].append(episode)
         talks = range(len(curriculum.chatter))
         self._small_talk = rng(seed, "chatter").sample(talks, len(talks))
         self._chatted = 0
@@ -79,10 +92,8 @@ class _Writer:
         for _ in range(round(len(taught) * self._settings.chatter_share)):
             pick = self._small_talk[self._chatted % len(self._small_talk)]
             request = self._curriculum.chatter[pick]
-            name, group = f"chatter:{self._chatted}", f"chatter:{pick}"
-            lines.append(
-                Line(name, "chatter", lesson_set.name, group, request, consolidations=self._consolidations)
-            )
+            line = Line(f"chatter:{self._chatted}", "chatter", lesson_set.name, f"chatter:{pick}", request)
+            lines.append(self._within(lesson_set, line))
             self._chatted += 1
         chance.shuffle(lines)
         return lines
@@ -93,8 +104,26 @@ class _Writer:
             yield replace(line, name=f"{line.name}:{index}", category=probe.category, follows=follows)
 
     def _ask(self, lesson_set: LessonSet, episode: Episode, kind: Kind, probe: Probe | None = None) -> Line:
-        rubric = rubric_for(episode, probe, self._labels[episode.group_id], self._grader)
+        rubric = rubric_for(lesson_set.task, episode, probe, self._groups[episode.group_id], self._grader)
         line = Line(
             f"{kind}:{episode.id}", kind, lesson_set.name, episode.group_id, rubric.request, episode, rubric
         )
-        return replace(line, consolidations=self._consolidations)
+        return self._within(lesson_set, line)
+
+    def _within(self, lesson_set: LessonSet, line: Line) -> Line:
+        return replace(
+            line,
+            consolidations=self._consolidations,
+            task=lesson_set.task,
+            preamble=tuple(_preamble(lesson_set)),
+            owner=line.group_id if lesson_set.own_user else None,
+        )
+
+
+def _preamble(lesson_set: LessonSet) -> Iterator[Message]:
+    if lesson_set.system:
+        yield Message("system", lesson_set.system)
+    for each in lesson_set.examples or ():
+        notes = [(each.note_request or "", each.note)] if each.note else []
+        yield Message("user", with_notes(each.request, notes))
+        yield Message("assistant", each.answer)

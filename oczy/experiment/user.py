@@ -8,6 +8,7 @@ from oczy.experiment.lessons import Curriculum, Family
 from oczy.experiment.script import Line
 
 _OWN_WORDS_SHARE = 0.5  # of replay's lessons, those taught with the episode's `correction_utterance`
+_COMPLAINT = "That is not the answer I need."
 
 
 @dataclass(frozen=True)
@@ -30,22 +31,45 @@ class SimulatedUser:
         corrected = line.rubric is not None and not line.rubric.passes(answer)
         chance = rng(self.seed, "reply", line.name, corrected, self.held_out)
         teaching = corrected and line.kind != "probe"
-        if teaching and self.held_out and line.episode and chance.random() < _OWN_WORDS_SHARE:
+        fields = _fields(line)
+        sayable = bool(fields.keys() & {"label", "statement"})
+        own_words = teaching and (not sayable or (self.held_out and chance.random() < _OWN_WORDS_SHARE))
+        if own_words and line.episode:
             return Reply(line.episode.correction_utterance, True, "episode", "episode")
-        families = self.curriculum.corrections if corrected else self.curriculum.acceptances
-        family = chance.choice([f for f in families if f.held_out == self.held_out and _templates(f, line)])
-        text = chance.choice(_templates(family, line)).format(
-            term=line.episode.ambiguous if line.episode else None,
-            label=line.rubric.expected if line.rubric else None,
-        )
+        families = [each for each in self._families(line, corrected) if _templates(each, line, fields)]
+        if not families:  # a probe that is graded by a pattern has no value to give
+            return Reply(_COMPLAINT, True, "complaint", "complaint")
+        family = chance.choice(families)
+        text = chance.choice(_templates(family, line, fields)).format(**fields)
         return Reply(text, corrected, family.style, family.name)
 
+    def _families(self, line: Line, corrected: bool) -> list[Family]:
+        own = self.curriculum
+        if line.task == "chat":
+            families = own.chat_corrections if corrected else own.chat_acceptances
+        else:
+            families = own.corrections if corrected else own.acceptances
+        return [each for each in families if each.held_out == self.held_out]
 
-def _templates(family: Family, line: Line) -> tuple[str, ...]:
+
+def _fields(line: Line) -> dict[str, str]:
+    """What the user has to say about this line, by the names that templates use."""
+    episode, rubric = line.episode, line.rubric
+    if episode is None or rubric is None:
+        return {}
+    fields = {} if rubric.match_mode == "regex" else {"label": rubric.expected}
+    if line.task == "meaning":
+        term = episode.ambiguous  # some corrections quote the label
+        return fields | ({"term": term} if term and words(term) != words(episode.corrected_label) else {})
+    own = episode.pattern or words(rubric.expected) == words(episode.corrected_label)
+    return fields | ({"statement": episode.statement} if own and episode.statement else {})
+
+
+def _templates(family: Family, line: Line, fields: dict[str, str]) -> tuple[str, ...]:
     """The family's templates that this line can fill."""
-    if line.episode is None:
-        return family.plain
-    term = line.episode.ambiguous
-    if term is None or words(term) == words(line.episode.corrected_label):  # some corrections quote the label
-        return family.plain + family.any
-    return family.plain + family.any + (family.fact if line.episode.teaches == "fact" else family.meaning)
+    templates = family.plain + (family.any if "label" in fields else ())
+    if "statement" in fields:
+        return templates + family.fact
+    if line.episode and {"term", "label"} <= set(fields):
+        return templates + (family.fact if line.episode.teaches == "fact" else family.meaning)
+    return templates

@@ -6,8 +6,9 @@ holds even if the client trims the history or changes its instructions.
 
 import json
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,6 +39,9 @@ class Place(NamedTuple):
 class Unheard(NamedTuple):
     id: str
     exchange: Exchange
+    conversation_id: str | None  # that logs the reply; None if it begins one of its own
+    number: int  # of the exchange in the history
+    is_new: bool  # its request never came here either
 
 
 def new_id() -> str:
@@ -45,10 +49,13 @@ def new_id() -> str:
 
 
 class Journal:
-    """Each call is one transaction, on disk when it returns, and may come from any thread."""
+    """Each call is one transaction, on disk when it returns, and may come from any thread.
 
-    def __init__(self, home: Path, dataset: str) -> None:
-        self._home, self._name = home, dataset
+    `typed` gives a message without what its client added, which a later history may not have.
+    """
+
+    def __init__(self, home: Path, dataset: str, typed: Callable[[str], str] = str) -> None:
+        self._home, self._name, self._typed = home, dataset, typed
         with self._changing():
             pass  # a bad dataset fails now, and not at the first request
 
@@ -56,16 +63,17 @@ class Journal:
         """Logs the replies, and any answer that was not served here. Returns those not yet learned from."""
         unheard, before = [], None
         with self._changing() as dataset:
-            for number, exchange in enumerate(history, 1):
-                places = _places(dataset, user, model, exchange) or [
-                    _append(dataset, new_id(), *exchange[:2], before, {"user": user})
-                ]
+            for number, exchange in enumerate(history):
+                served = self._places(dataset, user, model, exchange)
+                places = served or [self._append(dataset, new_id(), *exchange[:2], before, {"user": user})]
+                before, is_latest = _open_end(dataset, places), number == len(history) - 1
                 # The same words in a new conversation are a new reply, but only as its latest message.
-                known = places[:1] if number == len(history) else places
+                known = product(places[:1] if is_latest else places, self._forms(exchange.reply))
                 erased = dataset.has_forgotten(places[0].conversation_id)
-                if not erased and not any(_was_heard(dataset, each.id, exchange.reply) for each in known):
-                    unheard.append(Unheard(places[0].id, exchange))
-                before = _open_end(dataset, places)
+                if not erased and not any(_was_heard(dataset, each.id, reply) for each, reply in known):
+                    logged = before or (None if is_latest else places[0])
+                    conversation = logged.conversation_id if logged else None
+                    unheard.append(Unheard(places[0].id, exchange, conversation, number, not served))
                 if before and not any(_has_reply(dataset, each, exchange.reply) for each in places):
                     dataset.db.execute(
                         "UPDATE turns SET next_request = ? WHERE conversation_id = ? AND position = ?",
@@ -75,7 +83,7 @@ class Journal:
 
     def mark_heard(self, replies: Sequence[Unheard]) -> None:
         with self._changing() as dataset:
-            rows = [(each.id, text_digest(each.exchange.reply)) for each in replies]
+            rows = [(each.id, text_digest(self._typed(each.exchange.reply))) for each in replies]
             dataset.db.executemany("INSERT OR IGNORE INTO heard VALUES (?, ?)", rows)
 
     def log(
@@ -83,8 +91,10 @@ class Journal:
     ) -> Place:
         """A turn that is asked again, or asked differently, begins a conversation of its own."""
         with self._changing() as dataset:
-            before = _open_end(dataset, _places(dataset, user, extra["model"], follows)) if follows else None
-            return _append(dataset, id, request, answer, before, {"user": user, **extra})
+            before = (
+                _open_end(dataset, self._places(dataset, user, extra["model"], follows)) if follows else None
+            )
+            return self._append(dataset, id, request, answer, before, {"user": user, **extra})
 
     def label(self, id: str, outcome: Outcome) -> str | None:
         """The turn's id, or None if no stored turn is that completion."""
@@ -98,22 +108,41 @@ class Journal:
             ).fetchall()
         return str(labelled[0][0]) if labelled else None
 
+    def _forms(self, text: str) -> tuple[str, str]:
+        """An earlier release stored the digest of the whole message."""
+        return self._typed(text), text
+
+    def _places(self, dataset: Dataset, user: str, model: str, exchange: Exchange) -> list[Place]:
+        """Those of this model first, and the latest first."""
+        found = dataset.db.execute(
+            "SELECT id, conversation_id, position FROM served WHERE said IN (?, ?) "
+            "ORDER BY model IS ? DESC, rowid DESC LIMIT 100",
+            [*(_said(user, each, exchange.answer) for each in self._forms(exchange.request)), model],
+        )
+        return [Place(*row) for row in found]
+
+    def _append(
+        self, dataset: Dataset, id: str, request: str, answer: str, before: Place | None, extra: Extra
+    ) -> Place:
+        place = Place(id, before.conversation_id, before.position + 1) if before else Place(id, id, 0)
+        columns = json.dumps(extra, ensure_ascii=False, sort_keys=True)
+        dataset.db.execute(
+            "INSERT INTO turns (conversation_id, position, text_key, request, answer, extra) "
+            "VALUES (?, ?, ?, ?, ?, ?)",
+            [*place[1:], text_digest(request, answer), request, answer, columns],
+        )
+        dataset.db.execute(
+            "INSERT INTO served VALUES (?, ?, ?, ?, ?)",
+            [id, _said(extra["user"], self._typed(request), answer), extra.get("model"), *place[1:]],
+        )
+        return place
+
     @contextmanager
     def _changing(self) -> Iterator[Dataset]:
         with changing_dataset(self._home, self._name) as dataset:
             for statement in _TABLES:
                 dataset.db.execute(statement)
             yield dataset
-
-
-def _places(dataset: Dataset, user: str, model: str, exchange: Exchange) -> list[Place]:
-    """Those of this model first, and the latest first."""
-    found = dataset.db.execute(
-        "SELECT id, conversation_id, position FROM served WHERE said = ? "
-        "ORDER BY model IS ? DESC, rowid DESC LIMIT 100",
-        [_said(user, *exchange[:2]), model],
-    )
-    return [Place(*row) for row in found]
 
 
 def _open_end(dataset: Dataset, places: Sequence[Place]) -> Place | None:
@@ -131,23 +160,6 @@ def _has_reply(dataset: Dataset, place: Place, reply: str) -> bool:
 def _was_heard(dataset: Dataset, id: str, reply: str) -> bool:
     found = dataset.db.execute("SELECT 1 FROM heard WHERE id = ? AND reply = ?", [id, text_digest(reply)])
     return found.fetchone() is not None
-
-
-def _append(
-    dataset: Dataset, id: str, request: str, answer: str, before: Place | None, extra: Extra
-) -> Place:
-    place = Place(id, before.conversation_id, before.position + 1) if before else Place(id, id, 0)
-    columns = json.dumps(extra, ensure_ascii=False, sort_keys=True)
-    dataset.db.execute(
-        "INSERT INTO turns (conversation_id, position, text_key, request, answer, extra) "
-        "VALUES (?, ?, ?, ?, ?, ?)",
-        [*place[1:], text_digest(request, answer), request, answer, columns],
-    )
-    dataset.db.execute(
-        "INSERT INTO served VALUES (?, ?, ?, ?, ?)",
-        [id, _said(extra["user"], request, answer), extra.get("model"), *place[1:]],
-    )
-    return place
 
 
 def _said(user: str, request: str, answer: str) -> bytes:

@@ -1,4 +1,4 @@
-"""The two small pretrained encoders that the bundled reader stands on. They run in torch, in float32."""
+"""The two small pretrained encoders under the reader and the memory. They run in torch, in float32."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -29,7 +29,7 @@ SENTENCE_ENCODER = Checkpoint(
 )
 _FILES = ("model.safetensors", "tokenizer.json", "config.json")
 _FAILURE = (
-    "the reader needs this model, and cannot fetch it from Hugging Face ({}). "
+    "oczy needs this model, and cannot fetch it from Hugging Face ({}). "
     "Check the network, or point HF_HOME at a cache that holds it"
 )
 _SENTENCE_TOKENS = 64
@@ -66,6 +66,11 @@ class Encoder:
         if len(tokens) <= most:
             return tokens, kept != text
         return tokens[: most // 2] + tokens[-(most // 2) :], True
+
+    def pieces(self, words: Sequence[str]) -> list[tuple[int, int]]:
+        """Each token, with the index of its word."""
+        encoded = self._tokenizer.encode(list(words), is_pretokenized=True, add_special_tokens=False)
+        return [(token, word or 0) for token, word in zip(encoded.ids, encoded.word_ids, strict=True)]
 
 
 def batches(lengths: Sequence[int], tokens: int = _BATCH_TOKENS) -> Iterator[list[int]]:

@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 from ruamel.yaml import YAML
@@ -16,6 +16,7 @@ from oczy.agent.modulators import MODULATORS
 from oczy.core.errors import OczyError, cause, suggest
 from oczy.core.settings import Settings
 from oczy.core.textfile import read_json, read_text
+from oczy.experiment.lessons import Task
 from oczy.pipeline.graph import SCAN_ONLY
 from oczy.pipeline.plugin_source import located, name_of
 from oczy.store.runs import Run, find_critic_run, find_run
@@ -50,7 +51,7 @@ def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 DEFAULTS = flatten(Settings().model_dump(mode="json"))
 _TEXT_SETTINGS = {"curriculum", "grader", "model", "model.source", "model.revision", "model.chat_template"}
-_TEXT_SETTINGS |= {"dask.address", "logs", "logs.dataset", "logs.critic", "scan.time"}
+_TEXT_SETTINGS |= {"dask.address", "logs", "logs.dataset", "logs.critic", "scan.time", "bench.data"}
 
 
 def as_overrides(settings: Mapping[str, Any]) -> tuple[str, ...]:
@@ -78,9 +79,10 @@ def configure(request: Request, home: Path, runs: Sequence[Run] | None = None) -
             inside = [known for known in DEFAULTS if known.startswith(f"{name}.")]
             inside = inside or [known for known in DEFAULTS if known.endswith(f".{name}")]
             raise OczyError(f"{origin}: there is no setting '{name}'; {suggest(name, inside or DEFAULTS)}")
-        if name in ("curriculum", "model.source") and isinstance(value, str) and value:
+        if name in ("curriculum", "model.source", "bench.data") and isinstance(value, str) and value:
             path = folder / _from_home(value)
-            value = str(path.absolute()) if name == "curriculum" or path.exists() else value
+            is_name = name == "model.source" or (name == "curriculum" and value in get_args(Task))
+            value = value if is_name and not path.exists() else str(path.absolute())
         if name in ("grader", "replay.modulators"):
             value = _with_folders(value, folder)
         section, _, field = name.rpartition(".")
@@ -111,6 +113,8 @@ def _check_together(settings: Settings, request: Request, origins: Mapping[str, 
             f"{origins['logs.dataset']}: benchmarks need probes, and logs have none; "
             "set logs.dataset=null or bench.names=null"
         )
+    if settings.bench.data and {"chat", "facts"} <= set(settings.bench.names or ()):
+        raise OczyError(f"{origins['bench.data']}: bench.data is for one benchmark; name chat or facts")
     if settings.logs.critic and not settings.logs.dataset:
         raise OczyError(f"{origins['logs.critic']}: a critic to score with needs a dataset; add --logs")
     if settings.scan.enabled and not settings.logs.dataset:
@@ -144,7 +148,10 @@ def _assignments(
     """Where each was given, the folder that its paths start from, its name and its value."""
     here = Path()
     if request.from_run is not None:
-        for name, value in flatten(find_run(home, request.from_run, runs).settings).items():
+        stored = flatten(find_run(home, request.from_run, runs).settings)
+        if not ("agent.standing" in stored or stored.get("curriculum") or stored.get("logs.dataset")):
+            stored["curriculum"] = "meaning"  # the bundled one when that run was made
+        for name, value in stored.items():
             yield f"--from {request.from_run}", here, name, value
     if request.critic_run is not None:
         for name, value in flatten(find_critic_run(home, request.critic_run, runs).settings).items():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from oczy.agent.matcher import WEIGHTS
 from oczy.critic.reader import REPLIES
 from oczy.store import schemas
 from oczy.store.schemas import Stored, Table, Views
@@ -16,7 +17,7 @@ class Stage:
     inputs: tuple[str, ...] = ()
     settings: tuple[str, ...] = ()  # it can read no others; with "model" comes the model itself
     tables: tuple[Table, ...] = ()  # that it writes
-    source: Literal["lessons", "logs"] | None = None  # the user's data, if it reads them itself
+    source: Literal["lessons", "logs", "chats", "facts"] | None = None  # the user's data that it reads
     calls_modulators: bool = False  # the user's own; with the setting "grader" comes their grader
     reads_sql: bool = False
     templates: str | None = None  # a folder of the package whose files it reads
@@ -45,8 +46,13 @@ def metrics_and_report(package: str, *inputs: str) -> tuple[Stage, Stage]:
     return metrics_of(*inputs), replace(report, templates="report/templates")
 
 
-_AGENT = ("model", "seeds", "agent", "consolidation", "index", "cortex")
-_CONVERSING = (*_AGENT, "markers", "conversation", "grader")
+def with_agents(stage: Stage) -> Stage:
+    """For a stage that runs the assistant: what that reads."""
+    settings = ("model", "seeds", "agent", "consolidation", "index", "cortex", "markers", *stage.settings)
+    return replace(stage, settings=settings, data=(REPLIES, WEIGHTS, *stage.data))
+
+
+_CONVERSING = ("conversation", "grader")
 _REPLAYING = (*_CONVERSING, "replay")
 _STRIPPED = (schemas.STRIPPED_REPLIES, schemas.EXCHANGES)
 _REPLAYED = (schemas.REPLAY_TURNS, schemas.MODULATOR_SIGNALS)
@@ -54,10 +60,12 @@ _BENCHED = (schemas.BENCH_TURNS,)
 
 CURRICULUM = (
     Stage("curriculum.curriculum", (), ("limit",), source="lessons"),
-    Stage("curriculum.rollout", ("curriculum",), (*_CONVERSING, "rollout"), (schemas.TRACES,)),
+    with_agents(Stage("curriculum.rollout", ("curriculum",), (*_CONVERSING, "rollout"), (schemas.TRACES,))),
     Stage("curriculum.strip", ("curriculum", "rollout"), ("model", "markers"), _STRIPPED),
     Stage("curriculum.critic", ("rollout", "strip"), ("critic", "markers"), (schemas.PREDICTIONS,)),
-    Stage("curriculum.replay", ("curriculum", "critic"), _REPLAYING, _REPLAYED, calls_modulators=True),
+    with_agents(
+        Stage("curriculum.replay", ("curriculum", "critic"), _REPLAYING, _REPLAYED, calls_modulators=True)
+    ),
     *metrics_and_report("curriculum", "rollout", "critic", "replay"),
 )
 _ENCODE = Stage("logs.encode", (), ("model", "markers", "logs"), (schemas.TRACES,), source="logs")
@@ -67,7 +75,14 @@ LOGS = (
     Stage("logs.strip", ("encode",), ("markers",), (schemas.STRIPPED_REPLIES,)),
     Stage("logs.critic", ("encode",), ("critic", "markers"), (schemas.PREDICTIONS,)),
     _SCORE,
-    Stage("logs.replay", ("encode", "critic"), ("markers", "replay"), _REPLAYED, calls_modulators=True),
+    Stage(
+        "logs.replay",
+        ("encode", "critic"),
+        ("markers", "replay"),
+        _REPLAYED,
+        calls_modulators=True,
+        data=(REPLIES, WEIGHTS),
+    ),
     *metrics_and_report("logs", "encode", "critic", "score", "replay"),
 )
 SCORING = (_ENCODE, _SCORE, metrics_of("encode", "score"))  # with another run's critic
@@ -89,12 +104,16 @@ SCAN = (
 )
 _TRAINED = ("curriculum", "rollout", "strip", "critic")
 _QUESTIONS = ("bench/general.json", "bench/code.json")
-BENCHES = (
+_PHRASINGS = ("phrasings/chat.json",)
+_BENCHES = (
     Stage("bench.memory", _TRAINED, (*_REPLAYING, "critic", "bench"), (*_BENCHED, schemas.MEMORY_SIZES)),
     Stage("bench.cortex", ("curriculum", "critic"), (*_REPLAYING, "bench"), _BENCHED),
-    Stage("bench.needle", (), (*_AGENT, "limit", "needle"), _BENCHED, data=("bench/needle.json",)),
+    Stage("bench.needle", (), ("limit", "needle"), _BENCHED, data=("bench/needle.json",)),
     Stage("bench.qa", ("curriculum",), (*_CONVERSING, "limit", "qa"), _BENCHED, data=_QUESTIONS),
+    Stage("bench.chat", (), ("limit", "bench"), _BENCHED, source="chats"),
+    Stage("bench.facts", (), ("limit", "bench"), _BENCHED, source="facts", data=_PHRASINGS),
 )
+BENCHES = tuple(map(with_agents, _BENCHES))
 
 NAMES = tuple(dict.fromkeys(stage.name for stage in (*CURRICULUM, *LOGS, *SCORING, *SCAN)))
 SCAN_ONLY = {stage.name for stage in SCAN} - {stage.name for stage in LOGS}

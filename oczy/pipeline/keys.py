@@ -38,6 +38,8 @@ def own_parts(stage: Stage, settings: Settings, sources: Sources) -> Parts:
         parts["dataset"] = settings.logs.dataset
     if stage.source == "lessons":
         parts["lessons"] = digest(sources.lessons.model_dump(mode="json"))
+    if stage.source in ("chats", "facts"):
+        parts["cases"] = digest([each.model_dump(mode="json") for each in getattr(sources, stage.source)])
     if stage.source == "logs":
         parts["logs"] = {"digest": sources.logs.digest, "turns": sources.logs.size}
     if stage.uses_model:
@@ -61,6 +63,8 @@ def changes(old: Parts, new: Parts) -> Iterator[str]:
         yield setting_change(name, old["settings"].get(name), new["settings"].get(name))
     if "lessons" in new and old.get("lessons") != new["lessons"]:
         yield "the curriculum's content changed"
+    if "cases" in new and old.get("cases") != new["cases"]:
+        yield "the benchmark's cases changed"
     if "logs" in new and old.get("logs") != new["logs"]:
         yield f"the dataset changed ({old.get('logs', {}).get('turns', 0)} -> {new['logs']['turns']} turns)"
     for name in _differing(old, new, "model"):

@@ -73,4 +73,10 @@ def _benchmarks(names: Collection[str]) -> Kind:
     results = (*benches, *graph.metrics_and_report("bench", *(stage.name for stage in benches)))
     stages = (*(stage for stage in graph.CURRICULUM if stage.name in needed), *results)
     forced = tuple(stage.name for stage in results)
-    return Kind("of these benchmarks", "lessons", stages, summary.print_benches, False, forced)
+    return Kind("of these benchmarks", "lessons", stages, summary.print_benches, False, forced, _check_cases)
+
+
+def _check_cases(sources: Sources, settings: Settings, stages: Sequence[Stage]) -> None:
+    for stage in stages:
+        if stage.source:
+            getattr(sources, stage.source)

@@ -5,10 +5,12 @@ from functools import cached_property
 from pathlib import Path
 
 from oczy.core.errors import OczyError
+from oczy.core.resources import bundled
 from oczy.core.settings import Settings
 from oczy.datasets.snapshot import Snapshot, take_snapshot
+from oczy.experiment.cases import Chat, Fact, read_cases, read_facts
 from oczy.experiment.lessons import Curriculum
-from oczy.experiment.loading import load_curriculum
+from oczy.experiment.loading import BUNDLED, load_curriculum
 from oczy.model.backends import Backends
 from oczy.pipeline.graph import Stage
 from oczy.pipeline.plugins import Plugin
@@ -26,7 +28,16 @@ class Sources:
 
     @cached_property
     def lessons(self) -> Curriculum:
-        return load_curriculum(Path(self._settings.curriculum) if self._settings.curriculum else None)
+        named = self._settings.curriculum or "chat"
+        return load_curriculum(bundled("data") / BUNDLED[named] if named in BUNDLED else Path(named))
+
+    @cached_property
+    def chats(self) -> list[Chat]:
+        return read_cases(Path(self._settings.bench.data or bundled("data") / "bench" / "chat.json"), Chat)
+
+    @cached_property
+    def facts(self) -> list[Fact]:
+        return read_facts(Path(self._settings.bench.data or bundled("data") / "bench" / "facts.jsonl"))
 
     @cached_property
     def logs(self) -> Snapshot:

@@ -22,7 +22,35 @@ class BenchLayout(NamedTuple):
         return [(one, other) for one in self.subjects for other in self.conditions if (one, other) in found]
 
 
+_ASSISTANTS = {
+    "plain": "the model alone",
+    "nearest": "every message is stored, and the nearest by cosine goes into the prompt",
+    "served": "the assistant of `oczy serve`",
+}
 LAYOUTS = {
+    "chat": BenchLayout(
+        "Everyday chats",
+        "Each case's conversations are heard as the endpoint hears them. Then its question opens a new one. "
+        "A case passes if both the answer and what was recalled are right.",
+        "",
+        _ASSISTANTS,
+        {"chat_accuracy": "Cases passed", "chat_gap": "Cases passed, minus those of `nearest`"},
+        {"category": "kind"},
+        unit="case",
+    ),
+    "facts": BenchLayout(
+        "Many facts",
+        "One user corrects nine in ten of the facts, with no marker. Then all are asked in other words.",
+        "",
+        _ASSISTANTS,
+        {
+            "fact_accuracy": "Taught facts answered right",
+            "fact_gap": "Accuracy minus that of `nearest`",
+            "stray_note_rate": "Untaught facts for which a note was recalled",
+        },
+        {},
+        unit="question",
+    ),
     "memory": BenchLayout(
         "Memories",
         "Each memory holds the whole conversation, with keywords stripped from the replies. "
@@ -31,6 +59,7 @@ LAYOUTS = {
         "modulator",
         {
             "none": "keeps nothing",
+            "semantic": "found by meaning and words, and judged by the matcher",
             "notes": "raw notes, found by their words",
             "hippocampus": "the same, consolidated into summaries",
             "slots": "the model's states choose among a word's senses",

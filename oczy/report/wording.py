@@ -26,6 +26,8 @@ MODULATORS = {
     "never": "learns nothing",
     "always": "learns from every reply",
     "lexical": "a keyword in the reply",
+    "overlap": "the reply repeats words of the request",
+    "reader": "the bundled reader, as served",
     "text": "a word classifier on the reply",
     "likelihood": "the critic, before the reply",
     "world_model": "the critic, having read the reply",

@@ -12,9 +12,10 @@ from starlette.requests import ClientDisconnect
 
 from oczy.core.errors import OczyError, cause
 from oczy.serving.access import check_access, read_body
-from oczy.serving.bodies import DEFAULT_USER, MODELS, Feedback, parse, parse_chat, require_model
+from oczy.serving.bodies import MODELS, Feedback, parse, parse_chat, require_model
 from oczy.serving.completions import complete
 from oczy.serving.errors import ApiError, as_api_error
+from oczy.serving.memory import memory_routes
 from oczy.serving.service import Service
 
 Json = dict[str, Any]
@@ -27,7 +28,8 @@ def create_app(service: Service, api_key: str | None) -> FastAPI:
     # Its API pages would load from a CDN, and a redirect would turn `DELETE /memory/` into `DELETE /memory`.
     app = FastAPI(openapi_url=None, redirect_slashes=False, dependencies=[Depends(allowed)])
     app.include_router(_openai_routes(service), prefix="/v1")
-    app.include_router(_own_routes(service), prefix="/v1")
+    app.include_router(_feedback_routes(service), prefix="/v1")
+    app.include_router(memory_routes(service), prefix="/v1")
     refused = (ApiError, HTTPException, RequestValidationError, ClientDisconnect, OczyError, OSError)
     for kind in (*refused, Exception):
         app.add_exception_handler(kind, _refuse)
@@ -54,8 +56,8 @@ def _openai_routes(service: Service) -> APIRouter:
     return routes
 
 
-def _own_routes(service: Service) -> APIRouter:
-    routes, memories = APIRouter(), service.learner.memories
+def _feedback_routes(service: Service) -> APIRouter:
+    routes = APIRouter()
 
     @routes.post("/feedback")
     async def feedback(request: Request) -> Json:
@@ -64,21 +66,6 @@ def _own_routes(service: Service) -> APIRouter:
         if turn_id is None:
             raise ApiError(404, f"no logged turn is the completion {given.id!r:.80}", param="id")
         return {"id": given.id, "object": "feedback", "turn_id": turn_id, "outcome": given.outcome}
-
-    @routes.get("/memory")
-    async def notes(user: str = "") -> Json:
-        return {"object": "list", "data": await service.on_worker(memories.notes, user or DEFAULT_USER)}
-
-    @routes.delete("/memory")
-    async def erase(user: str) -> Json:
-        await service.on_worker(memories.erase, user)
-        return {"object": "memory", "user": user, "deleted": True}
-
-    @routes.delete("/memory/{note}")
-    async def erase_note(note: int, user: str = "") -> Json:
-        if not await service.on_worker(memories.erase_note, user or DEFAULT_USER, note):
-            raise ApiError(404, f"user {user or DEFAULT_USER!r:.80} has no note {note}")
-        return {"id": note, "object": "note", "deleted": True}
 
     return routes
 

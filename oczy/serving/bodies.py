@@ -108,17 +108,27 @@ class Chat(Body):
     def request(self) -> str:
         return next((each.content for each in reversed(self.spoken) if each.role == "user"), "")
 
-    def exchanges(self) -> Iterator[Exchange]:
-        """Every earlier answer that has a request before it and a reply after it."""
+    def exchanges(self) -> Iterator[tuple[int, Exchange]]:
+        """Every earlier answer between a request and a reply, with the reply's place in `spoken`."""
         spoken = self.spoken
-        for request, answer, reply in zip(spoken, spoken[1:], spoken[2:], strict=False):
+        for at, (request, answer, reply) in enumerate(zip(spoken, spoken[1:], spoken[2:], strict=False), 2):
             if answer.role == "assistant":
-                yield Exchange(request.content, answer.content, reply.content)
+                yield at, Exchange(request.content, answer.content, reply.content)
 
 
 class Feedback(Body):
     id: Text
     outcome: Outcome
+
+
+class NewNote(Body):
+    model_config = ConfigDict(extra="forbid")  # a mistyped "shared" must not file it under another owner
+
+    note: Annotated[Text, Field(pattern=r"\S")]
+    request: Text | None = None
+    standing: bool | None = None
+    user: Annotated[Text, Field(max_length=256)] | None = None
+    shared: bool | None = None
 
 
 B = TypeVar("B", bound=Body)

@@ -12,12 +12,14 @@ import uvicorn
 
 from oczy.agent.assembly import Agents
 from oczy.agent.memories import Memories
+from oczy.agent.own_words import own_words
 from oczy.core.errors import OczyError
 from oczy.core.progress import notice
 from oczy.core.settings import CortexSettings, Settings
 from oczy.critic.critic import Critic
 from oczy.critic.learner import Learner
 from oczy.critic.listeners import BundledListener, CriticListener
+from oczy.critic.reader.bundled import bundled_reader
 from oczy.critic.reading import tokens_needed
 from oczy.critic.saved import load_critic
 from oczy.datasets.dataset import dataset_folder
@@ -27,7 +29,6 @@ from oczy.pipeline.sources import Sources
 from oczy.serving.access import is_loopback
 from oczy.serving.app import create_app
 from oczy.serving.service import Service
-from oczy.store.digests import digest
 from oczy.store.runs import find_critic_run, list_runs
 
 _GRACE_SECONDS = 10
@@ -80,14 +81,18 @@ def _assemble(
     assert name is not None
     critic = _critic(home, sources, settings) if sources.critic_run else None
     model = stack.enter_context(sources.backends.open(None))
-    weights = sources.backends.reader.fingerprint["sha256"]
-    basis = digest([weights, settings.agent.key_layers, settings.index.model_dump()])
-    memories = Memories(home, name, partial(Agents(model).new, settings), basis)
-    learner = Learner(
-        CriticListener(critic, model.reader, settings) if critic else BundledListener(), memories
+    agents = Agents(model, bundled_reader())
+    agents.warm_up()
+    listener = (
+        CriticListener(critic, model.reader, settings, agents.read)
+        if critic
+        else BundledListener(agents.read)
     )
+    learner = Learner(listener, Memories(home, name, partial(agents.new, settings)))
     streamer = model.writer.streamer(settings.serve, worker)
-    return Service(worker, learner, Journal(home, name), streamer, settings.serve)
+    return Service(
+        worker, learner, Journal(home, name, lambda text: own_words([text])[0]), streamer, settings.serve
+    )
 
 
 def _critic(home: Path, sources: Sources, settings: Settings) -> Critic:
@@ -97,7 +102,8 @@ def _critic(home: Path, sources: Sources, settings: Settings) -> Critic:
     critic = load_critic(sources.critic_record.open(home).folder)
     if critic.reader_unfit_reason:
         notice(
-            f"This run's reply reader is not trained ({critic.reader_unfit_reason}): nothing will be learned"
+            f"This run's reply reader is not trained ({critic.reader_unfit_reason}): "
+            "no correction will be learned"
         )
     return critic
 

@@ -1,7 +1,7 @@
 """One chat completion, from the check of its length to its place in the log."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,11 +10,12 @@ from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 from oczy.agent.agent import Question
+from oczy.agent.memory.notes import Recall
 from oczy.agent.prompts import chat_prompt
 from oczy.core.errors import OczyError
 from oczy.core.settings import ServeSettings
-from oczy.critic.learner import Learner, Lesson
-from oczy.ingest.journal import Journal
+from oczy.critic.learner import Learner, Lesson, Said
+from oczy.ingest.journal import Journal, Unheard
 from oczy.model.calls import Prompt
 from oczy.model.seams import Ending, Piece, PromptTooLong, Sampling, Streamer, StreamRequest
 from oczy.serving.bodies import LEARNING, Chat
@@ -60,10 +61,10 @@ class Service:
 
     async def answer(self, chat: Chat, client: Client) -> Answer:
         with self._admitted():
-            question = Question(chat_prompt(chat.conversation, None))
+            question = Question(chat_prompt(chat.conversation))
             pieces = await self._stream(chat, question.prompt, client)  # a refused request teaches nothing
-            lesson = await self._hear(chat)
-            if chat.model == LEARNING and chat.messages[-1].role == "user":
+            lesson = await self._hear(chat, client.id)
+            if chat.model == LEARNING and chat.request:
                 question = await self.on_worker(self._recall, chat)
                 pieces = await self._stream(chat, question.prompt, client)
             client.on_text("")
@@ -73,6 +74,7 @@ class Service:
                     text += last.text
                     client.on_text(last.text)
             insight = {**lesson._asdict(), "note": question.note, "note_source": question.note_source}
+            insight["notes"] = list(map(_shown, question.notes))
             if last.completion_tokens:
                 insight |= await self._log(chat, client.id, text, last.ending, question)
             if last.ending != "cancelled":
@@ -92,20 +94,24 @@ class Service:
         finally:
             self._in_flight -= 1
 
-    async def _hear(self, chat: Chat) -> Lesson:
+    async def _hear(self, chat: Chat, id: str) -> Lesson:
         """Memory is saved before a reply is marked as heard, so that a crash in between loses nothing."""
-        lesson, history = Lesson(None, False), list(chat.exchanges())[-_MOST_EXCHANGES:]
+        history = list(chat.exchanges())[-_MOST_EXCHANGES:]
         async with self._learning.setdefault(chat.owner, asyncio.Lock()):
-            receive = self.journal.receive
-            unheard = await asyncio.to_thread(receive, chat.owner, chat.model, history) if history else []
-            if unheard and chat.model == LEARNING:
-                exchanges = [each.exchange for each in unheard]
-                lesson = await self.on_worker(self.learner.learn, chat.owner, exchanges)
+            receive, exchanges = self.journal.receive, [exchange for _, exchange in history]
+            unheard = await asyncio.to_thread(receive, chat.owner, chat.model, exchanges) if history else []
+            if chat.model != LEARNING or not (said := _said(chat, id, [at for at, _ in history], unheard)):
+                return Lesson()
+            lesson = await self.on_worker(self.learner.learn, chat.owner, said)
+            if unheard:
                 await asyncio.to_thread(self.journal.mark_heard, unheard)
         return lesson
 
     def _recall(self, chat: Chat) -> Question:
-        return self.learner.memories.agent(chat.owner).chat(chat.conversation)
+        memories = self.learner.memories
+        return memories.agent(chat.owner).prepare(
+            chat.conversation, memories.agent(None).memory, spoken=chat.spoken
+        )
 
     async def _stream(self, chat: Chat, prompt: Prompt, client: Client) -> AsyncIterator[Piece]:
         sampling = Sampling(**chat.model_dump(include=set(Sampling._fields), exclude_none=True))
@@ -121,7 +127,7 @@ class Service:
         self, chat: Chat, id: str, text: str, ending: Ending | None, question: Question
     ) -> dict[str, str]:
         """The critic's guesses are not stored: a run makes its own, and they must never pass for labels."""
-        follows = next(reversed(list(chat.exchanges())), None)
+        follows = next((exchange for _, exchange in reversed(list(chat.exchanges()))), None)
         extra = {"model": chat.model, "finish_reason": ending, "served_at": f"{datetime.now(UTC):%FT%TZ}"}
         extra |= {"note_source": question.note_source} if question.note_source else {}
         place = await asyncio.to_thread(self.journal.log, id, chat.owner, chat.request, text, follows, extra)
@@ -129,3 +135,19 @@ class Service:
             "conversation_id": place.conversation_id,
             "turn_id": f"{place.conversation_id}:{place.position}",
         }
+
+
+def _shown(note: Recall) -> dict[str, Any]:
+    flags = {"match": round(note.match, 3), "standing": note.standing, "shared": note.shared}
+    return {"id": note.id, "request": note.request, "note": note.text, **flags}
+
+
+def _said(chat: Chat, id: str, replies: Sequence[int], unheard: Sequence[Unheard]) -> list[Said]:
+    """The messages to learn from. One that opens a conversation is no reply, but may state a fact."""
+    spoken = chat.spoken
+    said = [Said(spoken[: replies[each.number] + 1], each.conversation_id or id) for each in unheard]
+    if not replies:
+        return [Said(spoken, id)] if spoken and spoken[-1].role == "user" else []
+    if unheard and unheard[0].is_new and (opening := len(said[0].messages) - 2) <= 2:
+        said.insert(0, Said(spoken[:opening], said[0].conversation_id))
+    return said

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from oczy.datasets.snapshot import Snapshot
+    from oczy.experiment.cases import Chat, Fact
     from oczy.experiment.grader import Grader
     from oczy.experiment.lessons import Curriculum
     from oczy.model.seams import Model, Usage
@@ -28,6 +29,8 @@ class Inputs(SimpleNamespace):
     model: "Model"
     lessons: "Curriculum"
     logs: "Snapshot"
+    chats: "Sequence[Chat]"
+    facts: "Sequence[Fact]"
     grader: "Grader | None"
     modulators: Mapping[str, Callable[..., float]]
 

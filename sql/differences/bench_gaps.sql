@@ -11,7 +11,9 @@ with gaps (metric, of_metric, subject, condition, minus, minus_condition) as (
         ('cortex_gap_vs_text', 'cortex_uptake', null, null, null, 'text'),
         ('recall_gap', 'recall', 'auto_prefix', null, 'hand_prefix', null),
         ('co_recall_gap', 'co_recall', 'auto_prefix', null, 'hand_prefix', null),
-        ('qa_gap', 'qa_accuracy', 'taught', null, 'plain', null)
+        ('qa_gap', 'qa_accuracy', 'taught', null, 'plain', null),
+        ('chat_gap', 'chat_accuracy', 'served', null, 'nearest', null),
+        ('fact_gap', 'fact_accuracy', 'served', null, 'nearest', null)
 ),
 
 arms as (

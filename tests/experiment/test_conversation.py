@@ -9,6 +9,7 @@ from support import (
     as_model,
     build_stages,
     episode,
+    faking_the_encoders,
     new_agent,
     with_other_answers,
     write_curriculum,
@@ -25,21 +26,26 @@ BUNDLED = load_curriculum(None)
 SCRIPT = write_script(BUNDLED, ConversationSettings(), 0)
 
 
+@pytest.fixture(autouse=True)
+def fakes():
+    with faking_the_encoders():
+        yield
+
+
 def conversation(modulate, script=SCRIPT):
-    agent = new_agent(agent={"capacity": 60})
-    return Conversation(script, SimulatedUser(BUNDLED, 0, held_out=True), agent, modulate)
+    return Conversation(script, SimulatedUser(BUNDLED, 0, held_out=True), new_agent, modulate)
 
 
 def one_turn_at_a_time(each):
-    model, turns = FakeModel(), {}
+    model = FakeModel()
     for before, line in pairwise([each.script[0], *each.script]):
         if line.consolidations > before.consolidations:
-            each.agent.consolidate()
-        question = each.agent.ask(line.request, turns[line.follows].exchange if line.follows else None)
-        turns[line] = turn = each.respond(line, question, *model.generate([question.prompt]))
+            each.agent().consolidate()
+        question = each.ask(line)
+        each.turns[line] = turn = each.respond(line, question, *model.generate([question.prompt]))
         if line.kind != "probe":
-            each.agent.learn(line.request, turn.reply.text, each.modulate(turn))
-    return turns
+            each.agent(line.owner).learn(turn.messages, each.modulate(turn))
+    return each.turns
 
 
 def transcript(turns, script=SCRIPT):
@@ -73,10 +79,20 @@ def test_a_lesson_set_consolidates_before_its_probes_or_before_the_next_lessons(
     again["episodes"] = [episode("tender", "boat", id="again")]
     curriculum = load_curriculum(write_curriculum(tmp_path, first, again))
     script = write_script(curriculum, ConversationSettings(practice_share=0), 0)
-    each = Conversation(script, SimulatedUser(curriculum, 0, held_out=True), new_agent(), lambda turn: 1.0)
+    each = Conversation(script, SimulatedUser(curriculum, 0, held_out=True), new_agent, lambda turn: 1.0)
     play([each], as_model(), [1], "test")
     sources = [each.turns[line].question.note_source for line in script if line.kind == "probe"]
     assert sources == [source, source, "summary", "summary"]
+
+
+def test_a_group_with_a_user_of_its_own_reaches_nobody_elses_prompts(tmp_path):
+    taught = {"own_user": True, "episodes": [episode("tender", "boat")]}
+    asked = {"teach_episodes": False, "episodes": [episode("tender", "boat", id="again")]}
+    curriculum = load_curriculum(write_curriculum(tmp_path, taught, asked))
+    script = write_script(curriculum, ConversationSettings(practice_share=0), 0)
+    each = Conversation(script, SimulatedUser(curriculum, 0, held_out=True), new_agent, lambda turn: 1.0)
+    play([each], as_model(), [1], "test")
+    assert [bool(each.turns[it].question.note) for it in script if it.kind == "probe"] == [1, 1, 0, 0]
 
 
 def test_changing_every_expected_answer_changes_no_prompt(tmp_path):
@@ -93,7 +109,7 @@ def test_changing_every_expected_answer_changes_no_prompt(tmp_path):
 
 def test_the_agent_and_the_critic_cannot_import_the_curriculum():
     reachable = code_digests(
-        "oczy.agent.assembly", "oczy.agent.saved", "oczy.agent.modulators", "oczy.critic.training"
+        "oczy.agent.assembly", "oczy.agent.memories", "oczy.agent.modulators", "oczy.critic.training"
     )
     assert {"oczy.agent.memory.index", "oczy.agent.cortex"} <= set(reachable)
     assert not [module for module in reachable if module.startswith("oczy.experiment")]

@@ -7,14 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import episode, write_curriculum
 
-from oczy.agent.prompts import EXAMPLES
 from oczy.core.errors import OczyError
 from oczy.core.markers import has_marker
+from oczy.core.resources import bundled
 from oczy.core.settings import Settings
 from oczy.core.words import content_words
 from oczy.experiment.lessons import first_quoted
 from oczy.experiment.loading import load_curriculum
 
+MEANINGS = bundled("data") / "curriculum"
 TENDER = episode("tender", "harbour boat")
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(max_size=5),
@@ -118,8 +119,8 @@ def test_a_quoted_span_is_found_among_apostrophes(span, quotes):
     assert first_quoted(f"That's off, {quotes[0]}{span}{quotes[1]} isn't it.") == span
 
 
-def test_the_bundled_curriculum_has_its_promised_size():
-    curriculum = load_curriculum(None)
+def test_the_word_sense_curriculum_has_its_promised_size():
+    curriculum = load_curriculum(MEANINGS)
     categories = Counter(probe.category for each in curriculum.episodes for probe in each.probes)
     assert len(curriculum.lesson_sets) == 6
     assert len(curriculum.episodes) >= 200
@@ -130,17 +131,28 @@ def test_the_bundled_curriculum_has_its_promised_size():
 
 
 def test_no_bundled_request_or_worked_example_gives_an_answer_away():
-    shown = frozenset().union(*(content_words(meaning) for _, _, meaning in EXAMPLES))
-    for each in load_curriculum(None).episodes:
+    curriculum = load_curriculum(MEANINGS)
+    shown = frozenset().union(*(content_words(it.answer) for it in curriculum.lesson_sets[0].examples))
+    for each in curriculum.episodes:
         label = content_words(each.corrected_label)
         assert label <= content_words(each.correction_utterance), each.id
         assert not label & (shown | content_words(each.initial_request)), each.id
         assert not any(content_words(p.expected) & content_words(p.request) for p in each.probes), each.id
 
 
-def test_bundled_phrasings_are_split_and_styled_as_they_say():
+def test_a_file_that_names_no_task_asks_for_meanings_and_a_chat_has_only_its_own_preamble(tmp_path):
+    chat = {"task": "chat", "episodes": [episode("b", "y")]}
+    own = {"system": "Be brief.", "examples": [], "episodes": [episode("c", "z")]}
+    sets = load_curriculum(write_curriculum(tmp_path, {"episodes": [TENDER]}, chat, own)).lesson_sets
+    assert [(it.task, len(it.examples or ())) for it in sets] == [("meaning", 8), ("chat", 0), ("meaning", 0)]
+    assert [it.system for it in sets[1:]] == [None, "Be brief."]
+    assert {it.task for it in load_curriculum(None).lesson_sets} == {"chat"}
+
+
+@pytest.mark.parametrize("task", ["", "chat_"])
+def test_bundled_phrasings_are_split_and_styled_as_they_say(task):
     curriculum, markers = load_curriculum(None), Settings().markers
-    families = curriculum.corrections + curriculum.acceptances
+    families = getattr(curriculum, f"{task}corrections") + getattr(curriculum, f"{task}acceptances")
     templates = [
         (family, text)
         for family in families

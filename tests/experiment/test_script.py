@@ -1,11 +1,13 @@
+import pytest
 from support import episode, write_curriculum
 
+from oczy.core.resources import bundled
 from oczy.core.settings import ConversationSettings
 from oczy.experiment.loading import load_curriculum
 from oczy.experiment.script import write_script
 from oczy.experiment.user import SimulatedUser
 
-BUNDLED = load_curriculum(None)
+BUNDLED, CHATS = load_curriculum(bundled("data") / "curriculum"), load_curriculum(None)
 
 
 def script(seed=0, curriculum=BUNDLED, untaught=()):
@@ -45,16 +47,18 @@ def test_set_options_decide_what_is_taught_and_when_it_is_probed(tmp_path):
     assert [(line.kind, line.follows) for line in lines if line.lesson_set == "quiz"] == [("probe", None)] * 2
 
 
-def test_rollout_and_replay_share_no_phrasing():
+@pytest.mark.parametrize("curriculum", [BUNDLED, CHATS])
+def test_rollout_and_replay_share_no_phrasing(curriculum):
     def replies(held_out):
-        user = SimulatedUser(BUNDLED, 0, held_out)
+        user = SimulatedUser(curriculum, 0, held_out)
         return [
             user.reply(line, answer)
-            for line in script()
+            for line in script(curriculum=curriculum)
             for answer in ("", line.rubric.expected if line.rubric else "")
         ]
 
     rollout, replay = replies(False), replies(True)
+    rollout = [reply for reply in rollout if reply.family != "complaint"]  # only ever to a probe
     assert not {reply.family for reply in rollout} & {reply.family for reply in replay}
     assert not {reply.text for reply in rollout} & {reply.text for reply in replay}
     assert "episode" in {reply.family for reply in replay}
@@ -69,3 +73,13 @@ def test_the_grader_alone_decides_and_a_correction_states_the_label():
             assert not user.reply(line, line.rubric.expected).corrected, line.name
             assert user.reply(line, "").corrected
             assert line.rubric.expected in user.reply(line, "").text
+
+
+def test_in_a_chat_the_user_says_the_lesson_and_never_a_pattern():
+    user = SimulatedUser(CHATS, 0, held_out=False)
+    for line in script(curriculum=CHATS):
+        if line.kind == "teach":
+            said = user.reply(line, "").text
+            assert line.episode.statement in said or line.episode.corrected_label in said
+        if line.rubric and line.rubric.match_mode == "regex":
+            assert line.rubric.expected not in user.reply(line, "").text

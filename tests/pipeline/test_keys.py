@@ -44,10 +44,15 @@ def replace_model(world):
 
 
 def reformat_curriculum(world):
-    folder = shutil.copytree(world.tree / "data" / "curriculum", world.tree / "elsewhere")
+    folder = shutil.copytree(world.tree / "data" / "chat", world.tree / "elsewhere")
     for path in folder.iterdir():
         path.write_text(json.dumps(json.loads(path.read_text()), indent=8, sort_keys=True))
     world.flags += ["--curriculum", folder]
+
+
+def replace_matcher(world):
+    (world.tree / "data/notes/matcher.safetensors").write_bytes(b"other")
+    world.command = spawn
 
 
 def truncate_critic(world):
@@ -72,7 +77,7 @@ TABLE = {
     "a SQL comment and layout": (edit("sql/metrics.sql", "from summary", "-- why\n  from\n summary"), None),
     "code that no stage uses": (edit("oczy/report/tables.py", "SHOWN = 4", "SHOWN = 5"), None),
     "a lesson": (
-        edit("data/curriculum/1_grounding.json", "fog machine", "smoke machine"),
+        edit("data/chat/1_facts.json", "They come to", "They go to"),
         "curriculum: the curriculum's content changed",
     ),
     "a phrasing": (
@@ -88,8 +93,12 @@ TABLE = {
         edit("oczy/model/llamacpp/llama.py", "PER_PASS = 256", "PER_PASS = 128"),
         "rollout: code changed (oczy.model.llamacpp.llama)",
     ),
+    "the matcher": (
+        replace_matcher,
+        "rollout: data changed (notes/matcher.safetensors)",
+    ),
     "the seeds": (flags("--set", "seeds=[1]"), "rollout: seeds: [0] -> [1]"),
-    "the memory": (flags("--set", "agent.memory=terms"), 'rollout: agent.memory: "slots" -> "terms"'),
+    "the memory": (flags("--set", "agent.memory=terms"), 'rollout: agent.memory: "semantic" -> "terms"'),
     "a critic setting": (flags("--set", "critic.hidden_units=32"), "critic: critic.hidden_units: 16 -> 32"),
     "a helper of the critic": (
         edit("oczy/critic/features.py", "_SIMILAR = 0.25", "_SIMILAR = 0.3"),

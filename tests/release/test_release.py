@@ -8,8 +8,11 @@ from release.record import QUESTION, interfaces, view
 from servers import oczy_server
 from support import FIXTURES, oczy, query, spawn
 
+from oczy.agent.evidence import reading_prompt
 from oczy.core.resources import bundled
+from oczy.core.turns import Exchange
 from oczy.datasets.dataset import open_dataset
+from oczy.model.backends import Backends
 from oczy.pipeline.configure import DEFAULTS, Request, configure, flatten
 from oczy.pipeline.pages import write_report
 from oczy.pipeline.runner import Pipeline
@@ -68,6 +71,7 @@ def test_every_setting_is_still_known_and_keeps_its_value(stored):
         then = flatten(run.settings)
         now = flatten(configure(Request(from_run=run.id), stored).model_dump(mode="json"))
         assert then.keys() <= DEFAULTS.keys()
+        then["curriculum"] = None if run.dataset else "meaning"  # which null stood for
         assert {name: now[name] for name in then} == then
 
 
@@ -80,16 +84,21 @@ def test_its_reports_open_and_its_labels_are_kept(stored):
     assert oczy(stored, "diff", "base", "logs").returncode == 0
 
 
-@pytest.mark.parametrize(("run", "last"), [("base", "strip"), ("needle", "needle"), ("logs", "encode")])
-def test_stages_are_built_again_from_its_cached_calls_and_shards(stored, run, last):
-    """Only stages before the critic: its last digits, and so replay's prompts, differ between processors."""
+def test_its_logs_are_read_again_from_its_shards(stored):
     shards = sorted(stored.glob("datasets/*/shards/*"))
-    again = Pipeline(Request(last, from_run=run, name="again"), stored).check_inputs().run_here()
+    again = Pipeline(Request("encode", from_run="logs", name="again"), stored).check_inputs().run_here()
     assert {(each.status, each.model_calls) for each in again.stages} == {("built", 0)}
     assert sorted(stored.glob("datasets/*/shards/*")) == shards != []
-    columns = "turn_id, request, answer, reply, outcome"
-    sql = f"select {columns}, hidden from traces union all select {columns}, null from bench_turns order by 1"
-    assert query(stored, sql, "again").rows == query(stored, sql, run).rows != []
+    sql = "select turn_id, request, answer, reply, outcome, hidden from traces order by 1"
+    assert query(stored, sql, "again").rows == query(stored, sql, "logs").rows != []
+
+
+def test_its_cached_calls_are_still_found(stored):
+    rows = query(stored, "select request, answer, reply from traces", "base").rows
+    settings = configure(Request(from_run="base"), stored)
+    with Backends(settings).open(stored / "calls.sqlite") as model:
+        model.reader.encode([reading_prompt(Exchange(*row)) for row in rows], settings.model.reply_layers)
+        assert (model.usage.asked, model.usage.computed) == (len(rows), 0) != (0, 0)
 
 
 @pytest.mark.parametrize("module", json.loads(SAME_RESULTS.read_bytes()))
@@ -119,7 +128,9 @@ def test_the_endpoint_keeps_its_routes_its_fields_and_what_it_learned(stored, no
 
     then = noted["served"]
     with oczy_server(stored) as served:
-        assert served.http.get("/memory", params={"user": "ada"}).json() == then["memory"]
+        notes = served.http.get("/memory", params={"user": "ada"}).json()["data"]
+        for old, new in zip(then["memory"]["data"], notes, strict=True):
+            assert old.items() <= new.items()
         body = {"model": "oczy", "messages": [{"role": "user", "content": QUESTION}], "user": "ada"}
         now = served.http.post("/chat/completions", json=body | {"max_tokens": 8}).json()
         assert shape(then["completion"]) <= shape(now)

@@ -57,7 +57,7 @@ def test_a_history_that_is_sent_again_is_not_learned_twice(served):
     served.chat(*history, "Sorry, that's wrong: the code word is now otter.", user="twice", max_tokens=1)
     assert not served.chat(*history[:3], user="twice", max_tokens=1).oczy["learned"]
     served.chat(*history, "Thanks!", user="twice", max_tokens=1)
-    assert served.notes("twice") == ["Sorry, that's wrong: the code word is now otter."]
+    assert served.notes("twice") == [CORRECTION, "Sorry, that's wrong: the code word is now otter."]
 
 
 def test_a_second_fact_straight_after_a_correction_does_not_replace_the_first(served):

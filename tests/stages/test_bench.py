@@ -1,5 +1,7 @@
 """The benchmarks: their figures against Polars on the fake model, and the command on the real one."""
 
+import json
+
 import polars as pl
 import pytest
 from support import built, model_calls, oczy, record_fake_run, statuses, with_other_answers
@@ -8,7 +10,12 @@ import oczy as api
 from oczy.pipeline.pages import write_report
 from oczy.report.benches import LAYOUTS
 
-ALL = ("bench.names=memory,cortex,needle,qa", "critic.folds=3", "metrics.resamples=100", "needle.cases=6")
+ALL = (
+    "bench.names=memory,cortex,needle,qa,chat,facts",
+    "critic.folds=3",
+    "metrics.resamples=100",
+    "needle.cases=6",
+)
 PASSED = (pl.col("outcome") == "accepted").cast(float)
 
 
@@ -32,7 +39,7 @@ def turns(home, bench, **where):
 def test_every_figure_is_laid_out_and_has_an_interval_and_there_is_no_verdict(benched, figures):
     assert {key[0] for key in figures} == {metric for layout in LAYOUTS.values() for metric in layout.metrics}
     for (metric, _, _), row in figures.items():
-        assert metric == "bytes_held" or row["ci_low"] <= row["value"] <= row["ci_high"]
+        assert metric in ("bytes_held", "stray_note_rate") or row["ci_low"] <= row["value"] <= row["ci_high"]
     assert api.view("verdicts", home=benched).is_empty()
     assert api.view("bench_turns", home=benched)["turn_id"].is_unique().all()
 
@@ -49,7 +56,10 @@ def test_the_memory_figures(benched, figures, memory):
     assert value("accuracy") == pytest.approx(accuracy(phase="live"))
     assert value("accuracy_without_traces") == pytest.approx(accuracy(phase="without_traces"))
     assert (value("accuracy_without_traces") == 0) == (memory == "notes")
-    lost = accuracy(phase="live", has_history=False) - accuracy(phase="final")
+    asked_again = own.filter(phase="final")["position"].to_list()
+    assert len(asked_again) < len(own.filter(phase="live", kind="probe"))  # some values were updated since
+    live = own.filter(pl.col("position").is_in(asked_again), phase="live")
+    lost = live.select(PASSED.mean()).item() - accuracy(phase="final")
     assert value("forgetting") == pytest.approx(lost)
     accepted = own.filter(pl.col("kind") != "probe", outcome="accepted")
     assert value("false_note_rate") == pytest.approx((accepted["plasticity"] > 0.5).mean())
@@ -68,6 +78,32 @@ def test_recall_and_co_recall(benched, figures):
     assert (co_recall["value"], co_recall["n"]) == (pytest.approx(cases["outcome"].mean()), len(cases))
     assert 0 == figures["recall", "none", None]["value"] < co_recall["value"] < recall["value"]
     assert figures["recall_gap", "auto_prefix", None]["value"] == pytest.approx(recall["value"] - 1)
+
+
+def test_the_chat_and_facts_figures(benched, figures):
+    def value(metric, subject="served"):
+        return figures[metric, subject, None]["value"]
+
+    cases = turns(benched, "chat", subject="served")
+    assert (value("chat_accuracy"), len(cases)) == (pytest.approx(cases.select(PASSED.mean()).item()), 24)
+    assert value("chat_gap") == pytest.approx(value("chat_accuracy") - value("chat_accuracy", "nearest"))
+    taught, untaught = (
+        turns(benched, "facts", subject="nearest", category=it) for it in ("taught", "untaught")
+    )
+    assert (len(taught), len(untaught)) == (22, 2)
+    assert value("fact_accuracy", "plain") == 0 < value("fact_accuracy", "nearest")
+    assert value("fact_accuracy", "nearest") == pytest.approx(taught.select(PASSED.mean()).item())
+    assert value("stray_note_rate", "nearest") == untaught["note"].is_not_null().mean()
+
+
+def test_a_users_cases_are_keyed_by_their_content(tmp_path):
+    def bench(name, value):
+        fact = {"src": "Who built the Vesna?", "rephrase": "Who has built the Vesna?", "alt": value}
+        (tmp_path / name).write_text(json.dumps(fact))
+        overrides = ("bench.names=facts", f"bench.data={tmp_path / name}")
+        return record_fake_run(tmp_path / "home", name, "facts", overrides=overrides).record("facts").status
+
+    assert [bench("a", "Orlo"), bench("b", "Orlo"), bench("b", "Kade")] == ["built", "cached", "built"]
 
 
 def test_a_question_that_recalls_nothing_is_the_plain_models(benched):
@@ -97,7 +133,7 @@ def test_the_report_has_a_chart_for_every_metric(benched):
         assert f'id="bench-{name}"' in page
         assert all(f'<figure id="{metric}">' in page for metric in layout.metrics)
     assert "Nothing to plot" not in page
-    assert "Cross-domain" in page
+    assert "Near twins" in page
 
 
 @pytest.mark.slow
@@ -128,6 +164,8 @@ def test_the_command_on_the_real_model_records_a_run_that_is_cached_and_can_be_c
         (("bench", "nedle"), "no benchmark 'nedle'; did you mean 'needle'?"),
         (("bench", "--logs", "mine"), "--logs: benchmarks need probes"),
         (("bench", "--set", "bench.memories=tape"), "--set: bench.memories: should be"),
+        (("bench", "needle", "--data", "x"), "--data: is for"),
+        (("bench", "chat", "--data", "absent.json"), "absent.json: cannot be read"),
         (("run", "needle"), "`oczy bench needle` runs it"),
     ],
 )

@@ -1,7 +1,5 @@
 """A differentiable fact index: a query q scores the facts as q (F + AB)^T."""
 
-from collections.abc import Collection, Sequence
-
 import numpy as np
 
 from oczy.agent.embedding import Embedder, unit
@@ -20,8 +18,6 @@ _PER_ROW = ("ids", "strengths", "queries", "rows", "a")
 
 class FactIndex:
     """A row of F is a fact, of unit length, and never changes. Its query is the request that taught it."""
-
-    keeps = "index"
 
     def __init__(self, min_match: float, embedder: Embedder, settings: IndexSettings) -> None:
         self._min_match, self._embedder, self._settings = min_match, embedder, settings
@@ -44,9 +40,9 @@ class FactIndex:
         for row in np.flatnonzero(self.parts["ids"] == fact.id):  # none, if it lost its row to a newer fact
             self._drop(int(row))
 
-    def scores(self, cue: str, skip: Collection[int] = ()) -> dict[int, float]:
+    def scores(self, cue: str) -> dict[int, float]:
         scores = self.all_scores(cue).items()
-        return {each: score for each, score in scores if score >= self._min_match and each not in skip}
+        return {each: score for each, score in scores if score >= self._min_match}
 
     def all_scores(self, cue: str) -> dict[int, float]:
         parts = self.parts
@@ -55,12 +51,6 @@ class FactIndex:
         (query,) = self._embedder.keys([cue])
         scores = parts["rows"] @ query + parts["a"] @ (parts["b"] @ query)
         return dict(zip(parts["ids"].tolist(), scores.tolist(), strict=True))
-
-    def learned(self) -> Arrays:
-        return self.parts
-
-    def restore(self, facts: Sequence[Fact], learned: Arrays) -> None:
-        self.parts = dict(learned)
 
     def _empty(self, width: int) -> Arrays:
         """A starts at zero, so the adapter changes nothing until it has learned."""
@@ -113,8 +103,6 @@ class FactIndex:
 class WithIndex:
     """Another finder, with the index's score added to each of its own."""
 
-    keeps = "index"
-
     def __init__(self, first: Finder, index: FactIndex, weight: float) -> None:
         self._first, self._index, self._weight = first, index, weight
 
@@ -126,14 +114,7 @@ class WithIndex:
         self._first.remove(fact)
         self._index.remove(fact)
 
-    def scores(self, cue: str, skip: Collection[int] = ()) -> dict[int, float]:
-        own = self._first.scores(cue, skip)
+    def scores(self, cue: str) -> dict[int, float]:
+        own = self._first.scores(cue)
         added = self._index.all_scores(cue) if own else {}
         return {each: score + self._weight * added.get(each, 0) for each, score in own.items()}
-
-    def learned(self) -> Arrays:
-        return self._index.learned()
-
-    def restore(self, facts: Sequence[Fact], learned: Arrays) -> None:
-        self._first.restore(facts, {})
-        self._index.restore(facts, learned)

@@ -2,11 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
 
 from oczy.agent.memory.facts import Fact, key_words
 from oczy.core.words import content_words
-from oczy.store.arrays import Arrays
 
 _ECHO_WEIGHT = 2.0  # a word of the request that the reply repeats is likely what the note is about
 _CONTEXT_BONUS = 0.1  # for each further word of the note that a request shares: it tells senses apart
@@ -15,8 +13,6 @@ _IMAGINED_FACTS = 32  # or a memory's first few facts would make each of their o
 
 class Keywords:
     """TF-IDF cosine, with each word's rarity taken from the facts that it holds."""
-
-    keeps = "text"
 
     def __init__(self, min_match: float) -> None:
         self._min_match = min_match
@@ -33,21 +29,12 @@ class Keywords:
         for word in key_words(fact.request):
             self._keyed_by[word].discard(fact.id)
 
-    def scores(self, cue: str, skip: Collection[int] = ()) -> dict[int, float]:
+    def scores(self, cue: str) -> dict[int, float]:
         # Sorted, so that sums come out the same in every process.
         asked = {word: self._rarity(word) for word in sorted(key_words(cue))}
-        candidates = sorted(
-            {each for word in asked for each in self._keyed_by.get(word, ())}.difference(skip)
-        )
+        candidates = sorted({each for word in asked for each in self._keyed_by.get(word, ())})
         matches = {each: self._match(asked, self.facts[each]) for each in candidates}
         return {each: match for each, match in matches.items() if match >= self._min_match}
-
-    def learned(self) -> Arrays:
-        return {}
-
-    def restore(self, facts: Sequence[Fact], learned: Arrays) -> None:
-        for fact in facts:
-            self.add(fact)
 
     def _match(self, asked: dict[str, float], fact: Fact) -> float:
         said = content_words(fact.note)

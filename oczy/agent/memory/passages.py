@@ -8,7 +8,7 @@ from functools import lru_cache
 from oczy.agent.memory.facts import key_words
 
 _SHORT_WORDS = 48  # a reply up to this long is one note; the gist of a longer one is cut to it
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\s*\n\s*")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<!\s)\s*\n\s*")
 
 
 def is_long(text: str) -> bool:

@@ -1,7 +1,5 @@
 """Scope slots: each context in which a word was taught is a slot, and a request's own context picks one."""
 
-from collections.abc import Collection
-
 from oczy.agent.embedding import Embedder
 from oczy.agent.memory.facts import without
 from oczy.agent.memory.keywords import Keywords
@@ -19,8 +17,8 @@ class Slots(Keywords):
         super().__init__(min_match)
         self._embedder = embedder
 
-    def scores(self, cue: str, skip: Collection[int] = ()) -> dict[int, float]:
-        by_words = super().scores(cue, skip)
+    def scores(self, cue: str) -> dict[int, float]:
+        by_words = super().scores(cue)
         ranked = sorted(by_words, key=lambda each: (by_words[each], each), reverse=True)[:_MOST_RIVALS]
         rivals = [self.facts[each] for each in ranked if by_words[each] >= _RIVAL_SHARE * by_words[ranked[0]]]
         if len(rivals) < 2:

@@ -2,12 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-
-import numpy as np
 
 from oczy.agent.memory.facts import Fact, key_words
-from oczy.store.arrays import Arrays
 
 _MOST_TERMS = 12
 _STEPS = 3
@@ -19,8 +15,6 @@ _IN_REQUEST, _IN_NOTE = 1.0, 0.5  # a term starts with the sum of those that app
 class TermSets:
     """A fact's weights have unit length. They are learned so that each fact's own words find it first."""
 
-    keeps = "terms"
-
     def __init__(self, min_match: float) -> None:
         self._min_match = min_match
         self._facts: dict[int, Fact] = {}
@@ -28,7 +22,9 @@ class TermSets:
         self._holders: dict[str, set[int]] = defaultdict(set)
 
     def add(self, fact: Fact) -> None:
-        self._file(fact, _first_weights(fact))
+        self._facts[fact.id], self.weights[fact.id] = fact, _first_weights(fact)
+        for term in self.weights[fact.id]:
+            self._holders[term].add(fact.id)
         # The facts that this one could be taken for must learn to tell themselves from it, too.
         neighbours = [self._facts[each] for each in self.scores(fact.request) if each != fact.id]
         for _ in range(_STEPS):
@@ -41,24 +37,9 @@ class TermSets:
         for term in self.weights.pop(fact.id):
             self._holders[term].discard(fact.id)
 
-    def scores(self, cue: str, skip: Collection[int] = ()) -> dict[int, float]:
+    def scores(self, cue: str) -> dict[int, float]:
         scores = self._match(key_words(cue)).items()
-        return {each: score for each, score in scores if score >= self._min_match and each not in skip}
-
-    def learned(self) -> Arrays:
-        return {
-            "weights": np.array([w for each in sorted(self.weights) for w in self.weights[each].values()])
-        }
-
-    def restore(self, facts: Sequence[Fact], learned: Arrays) -> None:
-        weights = iter(learned["weights"].tolist())
-        for fact in sorted(facts):
-            self._file(fact, {term: next(weights) for term in _first_weights(fact)})
-
-    def _file(self, fact: Fact, weights: dict[str, float]) -> None:
-        self._facts[fact.id], self.weights[fact.id] = fact, weights
-        for term in weights:
-            self._holders[term].add(fact.id)
+        return {each: score for each, score in scores if score >= self._min_match}
 
     def _match(self, query: frozenset[str]) -> dict[int, float]:
         holders = sorted({each for term in query for each in self._holders.get(term, ())})

@@ -1,17 +1,18 @@
 """Trains an adapter on packed examples."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from random import Random
 
 import torch
 from torch import Tensor
 
-from oczy.core.progress import progress_bar
 from oczy.core.seeding import rng
 from oczy.critic.reader.examples import Example
 from oczy.critic.reader.network import Network
-from oczy.critic.reader.packing import Case
+from oczy.critic.reader.packing import Case, Packed
+from oczy.model.adapted import descend, training_precision
 from oczy.model.encoders import batches
 
 Loss = Callable[[Tensor, Tensor], Tensor]  # of logits and targets [messages, labels], summed
@@ -19,9 +20,7 @@ Loss = Callable[[Tensor, Tensor], Tensor]  # of logits and targets [messages, la
 _CASES_A_STEP = 6
 _BATCH_TOKENS = 512
 _LEARNING_RATE = 1.5e-3
-_WARM_UP = 0.06
 _UNPUNCTUATED = 0.12
-_HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()  # it halves the time; emulated, it would multiply it
 
 
 def targets(network: Network, examples: Sequence[Example]) -> Tensor:
@@ -30,28 +29,19 @@ def targets(network: Network, examples: Sequence[Example]) -> Tensor:
 
 
 def fit(network: Network, examples: Sequence[Example], loss: Loss, epochs: int) -> None:
-    optimizer = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, (0.9, 0.98), fused=True)
-    starts = range(0, len(examples), _CASES_A_STEP)
-    steps = epochs * len(starts)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min((step + 1) / (_WARM_UP * steps), (1 - step / steps) / (1 - _WARM_UP))
-    )
-    with progress_bar("train", steps, "steps") as done:
-        for epoch in range(epochs):
-            random = rng("reader", epoch)
-            order = random.sample(examples, len(examples))
-            rows = network.packed([_varied(each.case, random) for each in order])
-            for start in starts:
-                chosen = list(zip(order, rows, strict=True))[start : start + _CASES_A_STEP]
-                for batch in batches([len(row.tokens) for _, row in chosen], _BATCH_TOKENS):
-                    with torch.autocast("cpu", enabled=_HAS_BFLOAT16):
-                        logits = network([chosen[at][1] for at in batch])
-                    loss(logits.float(), targets(network, [chosen[at][0] for at in batch])).backward()
-                torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-                optimizer.step()
-                optimizer.zero_grad()
-                schedule.step()
-                done(1)
+    def step(chosen: Sequence[tuple[Example, Packed]]) -> Iterator[Tensor]:
+        for batch in batches([len(row.tokens) for _, row in chosen], _BATCH_TOKENS):
+            with training_precision():
+                logits = network([chosen[at][1] for at in batch])
+            yield loss(logits.float(), targets(network, [chosen[at][0] for at in batch]))
+
+    steps = []
+    for epoch in range(epochs):
+        random = rng("reader", epoch)
+        order = random.sample(examples, len(examples))
+        rows = list(zip(order, network.packed([_varied(each.case, random) for each in order]), strict=True))
+        steps += [partial(step, rows[at : at + _CASES_A_STEP]) for at in range(0, len(rows), _CASES_A_STEP)]
+    descend(network, steps, _LEARNING_RATE)
 
 
 def _varied(case: Case, random: Random) -> Case:

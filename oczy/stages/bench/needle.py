@@ -6,16 +6,20 @@ from itertools import product
 
 from oczy.agent.agent import Agent, Question
 from oczy.agent.assembly import Agents
-from oczy.agent.prompts import meaning_prompt
+from oczy.agent.memory.notes import Recall
+from oczy.agent.prompts import chat_prompt
 from oczy.core.progress import progress_bar
 from oczy.core.settings import Settings
+from oczy.critic.reader.bundled import bundled_reader
 from oczy.experiment.needle import Case, Needle, load_material, turns, write_case
-from oczy.stages.bench.rows import Asked, Row, graded_rows
+from oczy.model.calls import Message
+from oczy.stages.bench.rows import Asked, Row, graded_rows, without_traces
 from oczy.stages.io import Inputs, Output
 
 
 def build(settings: Settings, inputs: Inputs, out: Output) -> None:
-    material, agents, count = load_material(), Agents(inputs.model), cache(inputs.model.reader.count)
+    material, count = load_material(), cache(inputs.model.reader.count)
+    agents = Agents(inputs.model, bundled_reader())
     cases = range(min(settings.needle.cases, settings.limit or settings.needle.cases))
     trials = list(product(settings.seeds, cases, settings.needle.filler_tokens))
     asked: list[Asked] = []
@@ -23,23 +27,25 @@ def build(settings: Settings, inputs: Inputs, out: Output) -> None:
         for seed, number, tokens in trials:
             case, agent = write_case(material, number, seed), agents.new(settings)
             for request, reply in turns(material, case, seed, tokens, count):
-                agent.learn(request, reply, signal=1.0)
-            agent.consolidate()
-            asked += _questions(case, agent, {"seed": seed, "group_id": case.name, "filler_tokens": tokens})
+                said = Message("user", request), Message("assistant", "Yes."), Message("user", reply)
+                agent.learn(said, 1.0, "correction")
+            recalling = {"summaries_only": without_traces(agent, agents), "auto_prefix": agent}
+            asked += _questions(
+                case, recalling, {"seed": seed, "group_id": case.name, "filler_tokens": tokens}
+            )
             done(1)
     out.write("bench_turns", graded_rows("needle", asked, inputs.model))
 
 
-def _questions(case: Case, agent: Agent, columns: Row) -> Iterator[Asked]:
+def _questions(case: Case, recalling: dict[str, Agent], columns: Row) -> Iterator[Asked]:
     def ask(subject: str, request: str, needle: Needle) -> Question:
-        if subject in ("auto_prefix", "summaries_only"):
-            return agent.ask(request)
-        note = needle.sentence if subject == "hand_prefix" else None
-        return Question(meaning_prompt(request, note), note)
+        messages = [Message("user", request)]
+        if subject in recalling:
+            return recalling[subject].prepare(messages, chat=False)
+        notes = (Recall(0, "", needle.sentence, 1.0, "snippet"),) if subject == "hand_prefix" else ()
+        return Question(chat_prompt(messages, notes), notes)
 
     for subject in ("none", "hand_prefix", "auto_prefix", "summaries_only"):
-        if subject == "summaries_only" and agent.memory:
-            agent.memory.delete_traces()
         for needle in case.needles:
             for phrasing, rubric in needle.rubrics.items():
                 own = {

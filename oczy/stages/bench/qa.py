@@ -7,8 +7,8 @@ from oczy.agent.prompts import chat_prompt
 from oczy.core.settings import Settings
 from oczy.experiment.arms import Arm, Experiment
 from oczy.experiment.questions import TOPICS, load_questions
-from oczy.experiment.script import Line
-from oczy.model.calls import Decoding, Message
+from oczy.experiment.script import Line, lasting_probes
+from oczy.model.calls import Message
 from oczy.stages.bench.rows import Asked, Row, graded_rows
 from oczy.stages.curriculum.curriculum import read_curriculum
 from oczy.stages.io import Inputs, Output
@@ -23,15 +23,14 @@ def build(settings: Settings, inputs: Inputs, out: Output) -> None:
     for _, conversation in experiment.play("qa", [Arm("oracle", "stripped", settings)], "skipped"):
         for passes, columns in items:
             messages, own = [Message("user", columns["request"])], columns | {"seed": conversation.user.seed}
-            asked.append(Asked(Question(chat_prompt(messages, None)), passes, own | {"subject": "plain"}))
-            asked.append(Asked(conversation.agent.chat(messages), passes, own | {"subject": "taught"}))
-    decoding = Decoding(settings.qa.answer_tokens, one_line=False)
-    out.write("bench_turns", graded_rows("qa", asked, inputs.model, decoding))
+            asked.append(Asked(Question(chat_prompt(messages)), passes, own | {"subject": "plain"}))
+            asked.append(Asked(conversation.agent().prepare(messages), passes, own | {"subject": "taught"}))
+    out.write("bench_turns", graded_rows("qa", asked, inputs.model, settings.qa.answer_tokens))
 
 
 def _taught(script: Sequence[Line]) -> Iterator[_Item]:
     """An open answer need not spell out what a word means, so only facts are asked, if any are marked."""
-    probes = [line for line in script if line.kind == "probe" and not line.follows]
+    probes = [line for _, line in lasting_probes(script) if not line.owner]
     facts = [line for line in probes if line.episode and line.episode.teaches == "fact"]
     for line in {(line.group_id, line.request): line for line in facts or probes}.values():
         assert line.rubric is not None

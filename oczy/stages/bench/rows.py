@@ -1,13 +1,15 @@
 """The rows of `bench_turns`: of arms' conversations, and of questions that stand alone."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from oczy.agent.agent import Question
+from oczy.agent.agent import Agent, Question
+from oczy.agent.assembly import Agents
 from oczy.core.progress import progress_bar
 from oczy.experiment.arms import Arm, Played
 from oczy.experiment.rows import answer_columns, turn_rows
-from oczy.model.calls import Completion, Decoding
+from oczy.model.calls import Decoding
 from oczy.model.seams import Model
 from oczy.store.schemas import BENCH_TURNS
 
@@ -30,18 +32,19 @@ def live_rows(bench: str, played: Played, model: Model) -> list[Row]:
     return [arm_row(bench, arm, row, "live") for arm, each in played for _, row in turn_rows(each, model)]
 
 
-def answer_all(
-    title: str, questions: Sequence[Question], model: Model, decoding: Decoding = Decoding()
-) -> list[Completion]:
-    with progress_bar(title, len(questions), "questions") as done:
-        prompts = [question.prompt for question in questions]
-        return model.answer(prompts, lambda share: done(share * len(questions)), decoding)
+def without_traces(agent: Agent, agents: Agents) -> Agent:
+    """One that holds only what consolidation keeps."""
+    agent.consolidate()
+    bare = agents.new(agent.settings)
+    if agent.memory and bare.memory:
+        bare.memory.restore(agent.memory.summaries())
+    return replace(bare, cortex=agent.cortex)
 
 
-def graded_rows(
-    bench: str, asked: Sequence[Asked], model: Model, decoding: Decoding = Decoding()
-) -> Iterator[Row]:
-    completions = answer_all(bench, [each.question for each in asked], model, decoding)
+def graded_rows(bench: str, asked: Sequence[Asked], model: Model, tokens: int | None = None) -> Iterator[Row]:
+    with progress_bar(bench, len(asked), "questions") as done:
+        prompts, decoding = [each.question.prompt for each in asked], Decoding(tokens, one_line=False)
+        completions = model.answer(prompts, lambda share: done(share * len(asked)), decoding)
     fixed = {
         "bench": bench,
         "phase": "final",

@@ -22,6 +22,9 @@ def build(settings: Settings, inputs: Inputs, out: Output) -> None:
             turns.append(
                 row | arm.columns | (asdict(turn.stripped) if turn.stripped else dict.fromkeys(STRIP_FLAGS))
             )
-            signals += [signal_row(scorer, row["turn_id"], scorer.modulate(turn)) for scorer in scorers]
+            signals += [
+                signal_row(scorer, row["turn_id"], scorer.modulate(turn, experiment.agents.read))
+                for scorer in scorers
+            ]
     out.write("replay_turns", turns)
     out.write("modulator_signals", signals)

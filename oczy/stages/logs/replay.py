@@ -8,8 +8,9 @@ from oczy.agent.evidence import Answered, Heard
 from oczy.agent.modulators import ReadsOutcome
 from oczy.core.settings import Settings
 from oczy.critic.critic import Critic, Fold
+from oczy.critic.reader.bundled import bundled_reader
 from oczy.critic.saved import load_critic
-from oczy.experiment.arms import Arm, replay_arms
+from oczy.experiment.arms import SERVED_ARM, Arm, replay_arms
 from oczy.experiment.conversation import Condition
 from oczy.experiment.rows import signal_row
 from oczy.stages.io import Inputs, Output
@@ -35,11 +36,14 @@ class _BatchJudge:
 def build(settings: Settings, inputs: Inputs, out: Output) -> None:
     critic = load_critic(inputs.artifacts["critic"])
     arms = replay_arms(settings, critic, inputs.modulators)
+    if SERVED_ARM not in (settings.replay.modulators or ()):  # it would read every turn again
+        arms = [arm for arm in arms if arm.name != SERVED_ARM]
     out.write("modulator_signals", _signals(arms, critic, inputs.artifacts["encode"]))
     out.write("replay_turns", [])
 
 
 def _signals(arms: Sequence[Arm], critic: Critic, folder: Path) -> Iterator[dict[str, Any]]:
+    read = bundled_reader()
     for shard in logged_turns(folder):
         for fold, turns in critic.held_out(
             [turn for turn in shard if turn.has_reply], lambda turn: turn.group
@@ -50,4 +54,5 @@ def _signals(arms: Sequence[Arm], critic: Critic, folder: Path) -> Iterator[dict
                 for arm in (arm for arm in arms if arm.condition == condition):
                     for turn, each in zip(turns, heard, strict=True):
                         if turn.corrected is not None or not isinstance(arm.modulator, ReadsOutcome):
-                            yield signal_row(arm, turn.turn_id, arm.signal(each, judge, bool(turn.corrected)))
+                            signal = arm.signal(each, judge, bool(turn.corrected), read)
+                            yield signal_row(arm, turn.turn_id, signal)

@@ -1,0 +1,64 @@
+"""The assistants that the chat and facts benchmarks compare: the served one, and two baselines."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from oczy.agent.agent import Question
+from oczy.agent.assembly import Agents
+from oczy.agent.matcher.matching import Matcher
+from oczy.agent.memory.notes import Recall
+from oczy.agent.prompts import chat_prompt
+from oczy.core.settings import Settings
+from oczy.model.calls import Message
+
+_LEAST_COSINE = 0.6
+
+
+class Assistant(Protocol):
+    def learn(self, messages: Sequence[Message]) -> object: ...
+
+    def prepare(self, messages: Sequence[Message]) -> Question: ...
+
+
+class Plain:
+    def learn(self, messages: Sequence[Message]) -> None:
+        return
+
+    def prepare(self, messages: Sequence[Message]) -> Question:
+        return Question(chat_prompt(messages))
+
+
+class Nearest:
+    """A vector memory: it stores each message with the request before it, and recalls the nearest."""
+
+    def __init__(self, matcher: Matcher) -> None:
+        self._vectors = matcher.vectors
+        self._notes: list[Recall] = []
+
+    def learn(self, messages: Sequence[Message]) -> None:
+        if len(messages) > 1 or "?" not in messages[0].content:
+            request = messages[-3].content if len(messages) > 1 else ""
+            self._notes.append(Recall(len(self._notes), request, messages[-1].content, 1.0, "trace"))
+
+    def prepare(self, messages: Sequence[Message]) -> Question:
+        asked, *keys = self._vectors([messages[-1].content, *(it.request or it.text for it in self._notes)])
+        cosines = (np.reshape(keys, (-1, len(asked))) @ asked).round(4).tolist()
+        cosine, note = max(zip(cosines, self._notes, strict=True), default=(0.0, None))
+        notes = (note._replace(match=cosine),) if note and cosine >= _LEAST_COSINE else ()
+        return Question(chat_prompt(messages, notes), notes)
+
+
+def assistants(agents: Agents, settings: Settings) -> dict[str, Callable[[], Assistant]]:
+    return {
+        "plain": Plain,
+        "nearest": lambda: Nearest(agents.matcher),
+        "served": lambda: agents.new(settings),
+    }
+
+
+def user_turns(texts: Sequence[str]) -> list[list[Message]]:
+    """The requests in which a client would send this conversation, whose user speaks first."""
+    messages = [Message("assistant" if at % 2 else "user", text) for at, text in enumerate(texts)]
+    return [messages[:end] for end in range(1, len(messages) + 1, 2)]
