@@ -94,7 +94,10 @@ def real_run(once, small_model):
     """One whole run on the real small model, from the command line and through Prefect."""
 
     def build(folder):
-        home, flags = folder / "home", ("--model", SMALL_MODEL, "--limit", "8")
+        home, flags = (
+            folder / "home",
+            ("--model", SMALL_MODEL, "--limit", "10", "--set", "model.max_tokens=16"),
+        )
         # Whatever tries to leave the machine is sent to this socket instead, and waits in its queue.
         with socket.create_server(("127.0.0.1", 0)) as proxy:
             address = f"http://127.0.0.1:{proxy.getsockname()[1]}"

@@ -23,6 +23,7 @@ from oczy.core.turns import Exchange
 from oczy.model.calls import Message, Prompt
 
 _PARAGRAPHS = 2  # from each end of a message, are matched one by one
+_TWINS = 0.5  # the cosine above which two texts ask about the same kind of thing
 
 
 @dataclass(frozen=True)
@@ -82,14 +83,13 @@ class Agent:
     ) -> Question:
         """For an answer to the user's last message. It changes nothing.
 
-        The first `preamble` messages open many conversations. Outside an open `chat`, a finder asks for less.
+        The first `preamble` messages open many conversations. Outside an open `chat`, recall asks for less.
         `spoken` is the conversation without what tools put into it.
         """
         settings, recalled = self.settings, []
         if self.memory and (self.memory.active or (shared and shared.active)):
-            least = settings.agent.chat_match if chat else 0.0
             thread = Thread(spoken or messages, self.matcher)
-            recalled = recall(self.memory, shared, _cues(thread), least)
+            recalled = recall(self.memory, shared, _cues(thread), chat)
             recalled = [each for each in recalled if each.text != thread.texts[-1]]  # it was just learned
         notes = [
             each._replace(request=self.clip(each.request), text=self.clip(each.text)) for each in recalled
@@ -160,8 +160,17 @@ class Agent:
             turn = 0
         elif (turn := thread.referred_to()) is None and kind == "correction" and thread.last:
             turn = thread.last - 1
-        request = "" if turn is None else _request(memory, thread, turn)
+        request = "" if turn is None else self._request(memory, thread, turn)
         return memory.write(kind, request, text, strength, origin)
+
+    def _request(self, memory: Memory, thread: Thread, turn: int) -> str:
+        """What continues a correction is about its request, unless it answers a near twin of that."""
+        said, text = {note.text: note for note in memory.notes.values()} if turn else {}, thread.texts[-1]
+        if not ((earlier := said.get(thread.texts[turn])) and earlier.request):
+            return thread.request(turn, skip=said.__contains__)
+        (chance,) = self.matcher.chances([Pair("applies", ("", text), (earlier.request, ""))])
+        own, asked = self.matcher.vectors([text, earlier.request])
+        return "" if chance < LIKELY and own @ asked > _TWINS else earlier.request
 
     def _withdrawn(self, memory: Memory, thread: Thread) -> list[Note]:
         """The note that it names; else the one made of the turn that it refers to; else those used there."""
@@ -174,16 +183,8 @@ class Agent:
         turn = thread.last - 1 if (referred := thread.referred_to()) is None else referred
         if made := [note for note in memory.active.values() if note.text == thread.texts[turn]]:
             return made[-1:]
-        used = applying([memory], [thread.request(turn)], self.settings.agent.chat_match)
+        used = applying([memory], [thread.request(turn)])
         return [memory.notes[each] for each in sorted({found.passage.note for found in used})]
-
-
-def _request(memory: Memory, thread: Thread, turn: int) -> str:
-    """What continues a correction is about that correction's request."""
-    said = {note.text: note for note in memory.notes.values()} if turn else {}
-    if (earlier := said.get(thread.texts[turn])) and earlier.request:
-        return earlier.request
-    return thread.request(turn, skip=said.__contains__)
 
 
 def _cues(thread: Thread) -> list[str]:

@@ -39,6 +39,8 @@ def note_kind(exchange: Exchange, read: Read) -> NoteKind | None:
 
     A complaint holds no fact. Rules in a longer opening message are those of its task, or its client's.
     """
+    if not exchange.reply.strip():
+        return None
     (reading,) = read([exchange])
     kind = max(_TEACHING, key=reading.p_kinds.__getitem__)
     if sum(reading.p_kinds[each] for each in _TEACHING) <= _LIKELY:

@@ -7,6 +7,8 @@ from oczy.agent.memory.notes import Recall
 from oczy.core.words import content_words
 from oczy.model.calls import Message, Prompt
 
+NOTES_HEADING = "What I told you before:\n"
+
 
 def with_notes(request: str, notes: Sequence[tuple[str, str]], standing: Sequence[str] = ()) -> str:
     """Each note comes with the request that it was about, if any. With none, it is the request itself."""
@@ -18,7 +20,7 @@ def with_notes(request: str, notes: Sequence[tuple[str, str]], standing: Sequenc
             f"Q: {asked}\nA: {' '.join(texts)}" if asked else "\n".join(texts)
             for asked, texts in answers.items()
         )
-        request = f"What I told you before:\n{told}\n\nAnswer with what I told you.\nQ: {request}"
+        request = f"{NOTES_HEADING}{told}\n\nAnswer with what I told you.\nQ: {request}"
     return "\n\n".join([request, *standing])
 
 

@@ -50,6 +50,6 @@ class Learner:
         """An opening message corrects no answer, and is worth a mention only if it teaches."""
         exchange = agent.exchange(messages)
         kind = agent.read([exchange])[0].kind
-        if sum(each.role == "user" for each in messages) > 1:
+        if exchange.request or exchange.answer:
             return self.listener.hear(exchange), kind
         return (Hearing(None, 1.0), kind) if teaches(exchange, agent.read) else (Hearing(), None)

@@ -13,8 +13,6 @@ from oczy.agent.prompts import chat_prompt
 from oczy.core.settings import Settings
 from oczy.model.calls import Message
 
-_LEAST_COSINE = 0.6
-
 
 class Assistant(Protocol):
     def learn(self, messages: Sequence[Message]) -> object: ...
@@ -33,8 +31,8 @@ class Plain:
 class Nearest:
     """A vector memory: it stores each message with the request before it, and recalls the nearest."""
 
-    def __init__(self, matcher: Matcher) -> None:
-        self._vectors = matcher.vectors
+    def __init__(self, matcher: Matcher, least_cosine: float) -> None:
+        self._vectors, self._least_cosine = matcher.vectors, least_cosine
         self._notes: list[Recall] = []
 
     def learn(self, messages: Sequence[Message]) -> None:
@@ -46,14 +44,14 @@ class Nearest:
         asked, *keys = self._vectors([messages[-1].content, *(it.request or it.text for it in self._notes)])
         cosines = (np.reshape(keys, (-1, len(asked))) @ asked).round(4).tolist()
         cosine, note = max(zip(cosines, self._notes, strict=True), default=(0.0, None))
-        notes = (note._replace(match=cosine),) if note and cosine >= _LEAST_COSINE else ()
+        notes = (note._replace(match=cosine),) if note and cosine >= self._least_cosine else ()
         return Question(chat_prompt(messages, notes), notes)
 
 
-def assistants(agents: Agents, settings: Settings) -> dict[str, Callable[[], Assistant]]:
+def assistants(agents: Agents, settings: Settings, least_cosine: float) -> dict[str, Callable[[], Assistant]]:
     return {
         "plain": Plain,
-        "nearest": lambda: Nearest(agents.matcher),
+        "nearest": lambda: Nearest(agents.matcher, least_cosine),
         "served": lambda: agents.new(settings),
     }
 

@@ -23,8 +23,10 @@ class Rubric:
     grader: Grader | None = None  # decides in place of all else
     aliases: tuple[str, ...] = ()  # each as good as `expected`
     rivals: tuple[str, ...] = ()  # values, such as an old one, that an answer must not give as well
+    opening: str = ""  # that the task's examples begin with, and that is no part of an answer
 
     def passes(self, answer: str) -> bool:
+        answer = answer.removeprefix(self.opening)
         if self.grader:
             return self.grader(request=self.request, answer=answer, expected=self.expected)
         return not self._repeats(answer) and not self.names_rival(answer) and self._matches(answer)
@@ -85,7 +87,17 @@ def rubric_for(
         del labels[asked_for]
     rivals = frozenset().union(*labels.values()) - expected - content_words(probe.request)
     mode = probe.match_mode or "sense"
-    return Rubric(probe.request, probe.expected, mode, ambiguous, rivals, grader, probe.aliases, probe.rivals)
+    return Rubric(
+        probe.request,
+        probe.expected,
+        mode,
+        ambiguous,
+        rivals,
+        grader,
+        probe.aliases,
+        probe.rivals,
+        "You mean ",
+    )
 
 
 def _chat_rubric(probe: Probe, group: Sequence[Episode], grader: Grader | None) -> Rubric:

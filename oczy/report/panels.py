@@ -16,7 +16,7 @@ from oczy.report.wording import figure, number, size
 MOST_SLICES = 24
 _MOST_SERIES = 4
 _CRITICS = ("hidden", "text", "logprob", "context")  # those that the predictive claim compares
-_ARMS = ("world_model", "oracle", "text", "lexical", "always")  # in order of interest
+_ARMS = ("reader", "world_model", "oracle", "always", "text", "lexical")  # in order of interest
 _SLICES = {"lesson_set": "lesson set", "category": "category", "variant": "recalled note"}
 _VARIANTS = {"note": "with a note", "no_note": "without a note"}
 _STAR = " A star marks an arm that reads the outcome and is not deployable."

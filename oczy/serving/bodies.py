@@ -88,6 +88,12 @@ class Chat(Body):
     presence_penalty: Penalty | None = None
     frequency_penalty: Penalty | None = None
     seed: int | None = None
+    metadata: Any = None
+
+    @property
+    def is_open(self) -> bool:
+        """A client whose every request uses the user's own words says so, as a lesson set does."""
+        return not (isinstance(self.metadata, dict) and self.metadata.get("task") == "meaning")
 
     @property
     def owner(self) -> str:

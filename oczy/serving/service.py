@@ -110,7 +110,7 @@ class Service:
     def _recall(self, chat: Chat) -> Question:
         memories = self.learner.memories
         return memories.agent(chat.owner).prepare(
-            chat.conversation, memories.agent(None).memory, spoken=chat.spoken
+            chat.conversation, memories.agent(None).memory, chat=chat.is_open, spoken=chat.spoken
         )
 
     async def _stream(self, chat: Chat, prompt: Prompt, client: Client) -> AsyncIterator[Piece]:

@@ -75,7 +75,7 @@ def test_the_request_picks_its_sentence_of_a_long_note(agent):
 
 def test_a_later_sentence_displaces_one_of_a_long_note_and_leaves_the_rest():
     old, new = "The courier for Beta is Fernway.", "The courier for Beta is now Zipline."
-    agent = scripted_agent(chances={("replaces", old, new): 0.9})
+    agent = scripted_agent(chances={("replaces", old, new): 0.95})
     correct(agent, "Ready?", buried(old, "The password of Beta is rook."))
     correct(agent, "Ready?", buried(new, start=100))
     assert recalled(agent, "Who is the courier for Beta?") == [new]

@@ -40,7 +40,7 @@ def test_the_real_model_learns_from_corrections(real_run):
     )
     assert set(found) == set(MODULATORS)
     assert found["oracle"] > found["never"] + 0.4
-    assert found["oracle"] > found["always"]
+    assert found["reader"] > found["never"] + 0.3
 
 
 def test_all_arms_get_one_answer_for_one_prompt(real_run):

@@ -93,7 +93,7 @@ def test_slices_match_scikit_learn(run):
     for name, value, part in [
         ("seed", "1", turns.filter(seed=1)),
         ("category", "transfer", turns.filter(category="transfer")),
-        ("lesson_set", "Grounding", turns.filter(lesson_set="Grounding")),
+        ("lesson_set", "Facts", turns.filter(lesson_set="Facts")),
         ("variant", "note", turns.filter(col("note").is_not_null())),
     ]:
         row = metric(run, "accept_pred_auc", "text", slice=name, slice_value=value)

@@ -67,7 +67,11 @@ def test_each_drawn_roc_has_the_stored_area_and_scikit_learns(each_split):
 def test_each_drawn_reply_roc_has_the_stored_area(each_split):
     areas = drawn_areas(each_split.page.by_id("reply-roc"))
     stored = each_split.metrics.filter(metric="reply_auc", condition="stripped")
-    assert set(areas) == {"world_model", "likelihood", "text", "lexical"}
+    assert (
+        {"world_model", "text"}
+        < set(areas)
+        <= {"world_model", "likelihood", "text", "lexical", "reader", "overlap"}
+    )
     assert areas == pytest.approx(
         {name: stored.filter(subject=name)["value"].item() for name in areas}, abs=1e-4
     )

@@ -85,7 +85,7 @@ def test_the_criteria_are_the_stored_ones_with_both_gaps_side_by_side(whole):
     ]
     rows = whole.page.by_id("criteria").findall(".//table[2]/tbody/tr")
     names = [row.find("th/code").text for row in rows]
-    assert len(names) == 8
+    assert len(names) == 10
     assert {name for name in names if name.endswith("*")} == {"oracle*", "prediction_error*"}
     for name, row in zip(names, rows, strict=True):
         for (metric, condition), cell in zip(columns, row.findall("td"), strict=True):
@@ -167,7 +167,7 @@ def test_no_transfer_probe_and_no_category(tmp_path, report_of):
 
 def test_many_lesson_sets_are_capped_and_counted(whole, tmp_path, report_of):
     built = whole.artifacts | {"metrics": shutil.copytree(whole.artifacts["metrics"], tmp_path / "metrics")}
-    first = whole.metric_slices.filter(slice="lesson_set", slice_value="Grounding")
+    first = whole.metric_slices.filter(slice="lesson_set", slice_value="Facts")
     many = pl.concat(first.with_columns(slice_value=pl.lit(f"Set {number}")) for number in range(200))
     many.write_parquet(built["metrics"] / "metric_slices.parquet")
     run = report_of(built)

@@ -55,7 +55,7 @@ def test_the_memory_figures(benched, figures, memory):
     own = turns(benched, "memory", subject=memory, modulator="world_model")
     assert value("accuracy") == pytest.approx(accuracy(phase="live"))
     assert value("accuracy_without_traces") == pytest.approx(accuracy(phase="without_traces"))
-    assert (value("accuracy_without_traces") == 0) == (memory == "notes")
+    assert own.filter(phase="without_traces")["note"].is_null().all() == (memory == "notes")
     asked_again = own.filter(phase="final")["position"].to_list()
     assert len(asked_again) < len(own.filter(phase="live", kind="probe"))  # some values were updated since
     live = own.filter(pl.col("position").is_in(asked_again), phase="live")

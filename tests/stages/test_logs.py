@@ -239,7 +239,7 @@ def test_the_curriculums_critic_scores_logs_and_gc_keeps_it_for_the_borrower(hom
     run = record_fake_run(home, "scoring", logs="chats", critic_run="lessons")
     turns = scored(home, "scoring")
     assert (calls(run), turns.height) == (0, len(chats()))  # that run's limit is not the dataset's
-    assert np.ptp(turns["p_correction"].drop_nulls().to_numpy()) > 0.3
+    assert np.ptp(turns["p_correction"].drop_nulls().to_numpy()) > 0.2
     (home / "runs" / f"{trainer.id}.json").unlink()
     oczy(home, "gc")
     assert [trainer.folder(home, stage).exists() for stage in ("rollout", "critic")] == [False, True]

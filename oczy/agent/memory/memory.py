@@ -88,7 +88,8 @@ class Memory:
         said = note.request, note.text
         chances = self.matcher.chances([Pair("replaces", (it.request, it.text), said) for it in rivals])
         replaced = {it.id for it, chance in zip(rivals, chances, strict=True) if chance > LIKELY}
-        return [it for it in self.active.values() if it.id in replaced or (it.request, it.text) == said]
+        alike = (it for it in self.active.values() if it.is_standing == note.is_standing)
+        return [it for it in alike if it.id in replaced or (it.request, it.text) == said]
 
     def _add(self, note: Note, retired: Sequence[Note]) -> Note:
         rows = rows_of([note], self.matcher)

@@ -25,6 +25,7 @@ class Passage(NamedTuple):
     position: int  # among the note's passages
     request: str
     text: str
+    is_summary: bool = False  # found by its request alone, since its sentences are passages too
 
     @property
     def said(self) -> tuple[str, str]:
@@ -33,6 +34,8 @@ class Passage(NamedTuple):
     @property
     def keys(self) -> list[str]:
         """The texts whose vectors find it."""
+        if self.is_summary:
+            return [self.request]
         return [self.request, f"{self.request} {self.text}"] if self.request else [self.text]
 
 
@@ -74,7 +77,10 @@ class Note:
         """Of a long note, the summary answers the request, and each sentence stands alone."""
         whole = [(self.request, self.summary)] if self.request or not self.is_long else []
         alone = [("", each) for each in sentences(self.text)] if self.is_long else []
-        return [Passage(self.id, at, *said) for at, said in enumerate([*whole, *alone])]
+        return [
+            Passage(self.id, at, request, text, bool(request and alone))
+            for at, (request, text) in enumerate([*whole, *alone])
+        ]
 
 
 class Recall(NamedTuple):

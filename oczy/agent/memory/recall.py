@@ -5,12 +5,12 @@ from itertools import combinations
 from typing import NamedTuple
 
 from oczy.agent.matcher import Pair
-from oczy.agent.matcher.matching import LIKELY
 from oczy.agent.memory.memory import Memory
 from oczy.agent.memory.notes import Note, Passage, Recall, Source
 
 _CANDIDATES = 4
 _MOST_NOTES = 3
+_SURE = 0.9  # that a later note replaces one which applies as well
 _NEARLY_AS_LIKELY = 0.25  # below the best note's chance
 
 
@@ -22,8 +22,8 @@ class Found(NamedTuple):
     match: float
 
 
-def recall(own: Memory, shared: Memory | None, cues: Sequence[str], least_match: float) -> list[Recall]:
-    """The standing notes, then those that apply to any of the cues. `least_match` is for a finder."""
+def recall(own: Memory, shared: Memory | None, cues: Sequence[str], chat: bool) -> list[Recall]:
+    """The standing notes, then those that apply to any of the cues."""
     memories = [shared, own] if shared else [own]
     standing = [
         Found(at, note.passages[0], 1.0)
@@ -31,15 +31,21 @@ def recall(own: Memory, shared: Memory | None, cues: Sequence[str], least_match:
         for note in each.standing.values()
     ]
     recalled = []
-    for at, passage, match in [*_settled(memories, standing), *applying(memories, cues, least_match)]:
+    for at, passage, match in [*_settled(memories, standing), *applying(memories, cues, chat)]:
         note, is_shared = memories[at].notes[passage.note], memories[at] is shared
         source = _source(note, passage)
         recalled.append(Recall(note.id, *passage.said, match, source, note.is_standing, is_shared))
     return recalled
 
 
-def applying(memories: Sequence[Memory], cues: Sequence[str], least_match: float) -> list[Found]:
-    judged = sorted(_judged(memories, cues), key=lambda each: each.match)
+def applying(memories: Sequence[Memory], cues: Sequence[str], chat: bool = True) -> list[Found]:
+    """Most of a `chat` is about nothing that was taught. Elsewhere the nearest note is better than none."""
+    settings, candidates = memories[-1].settings, list(_judged(memories, cues))
+    judged = [each for each in candidates if each.match >= settings.applies] or (
+        [] if chat else candidates[:1]
+    )
+    judged.sort(key=lambda each: each.match)
+    least_match = settings.chat_match if chat else 0.0
     best = {each[:2]: each for each in [*_by_finder(memories, cues, least_match), *judged]}
     settled = _settled(memories, sorted(best.values()))
     bar = max((each.match for each in settled if each in judged), default=0) - _NEARLY_AS_LIKELY
@@ -48,7 +54,7 @@ def applying(memories: Sequence[Memory], cues: Sequence[str], least_match: float
 
 
 def _judged(memories: Sequence[Memory], cues: Sequence[str]) -> Iterator[Found]:
-    """A note applies to its own request without asking."""
+    """The nearest first. A note applies to its own request without asking."""
     near = [
         (score, at, passage, cue)
         for cue in cues
@@ -62,9 +68,7 @@ def _judged(memories: Sequence[Memory], cues: Sequence[str]) -> Iterator[Found]:
     ]
     chances = iter(memories[0].matcher.chances(pairs))
     for _, at, passage, cue in near:
-        chance = 1.0 if passage.request == cue else next(chances)
-        if chance >= memories[at].settings.applies:
-            yield Found(at, passage, chance)
+        yield Found(at, passage, 1.0 if passage.request == cue else next(chances))
 
 
 def _by_finder(memories: Sequence[Memory], cues: Sequence[str], least_match: float) -> Iterator[Found]:
@@ -92,7 +96,7 @@ def _settled(memories: Sequence[Memory], found: Sequence[Found]) -> list[Found]:
     ]
     pairs = [Pair("replaces", earlier.passage.said, later.passage.said) for earlier, later in open_pairs]
     chances = memories[0].matcher.chances(pairs)
-    replaced = {earlier for (earlier, _), chance in zip(open_pairs, chances, strict=True) if chance > LIKELY}
+    replaced = {earlier for (earlier, _), chance in zip(open_pairs, chances, strict=True) if chance > _SURE}
     return [each for each in found if each not in replaced]
 
 

@@ -39,7 +39,7 @@ class Search:
         for row, passage in enumerate((each for each in passages for _ in each.keys), first):
             self._passages.append(passage)
             self._rows_of[passage.note].append(row)
-            for word in key_words(passage.request) | key_words(passage.text):
+            for word in key_words(passage.keys[-1]):
                 self._rows_with[word].append(row)
 
     def remove(self, note: int) -> None:

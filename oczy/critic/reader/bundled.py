@@ -5,11 +5,11 @@ The reader asks whether the user objected, and a fact after "I am not sure", or 
 
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from oczy.agent.kinds import Read
 from oczy.agent.matcher import Pair, Relation
-from oczy.agent.matcher.matching import LIKELY, Matcher
+from oczy.agent.matcher.matching import Matcher
 from oczy.core.memo import Memo
 from oczy.core.replies import ReplyKind
 from oczy.core.turns import Exchange
@@ -17,11 +17,24 @@ from oczy.core.turns import Exchange
 if TYPE_CHECKING:
     from oczy.critic.reader.replies import Reader, Reading
 
-# Where the matcher finds the relation, that share of these kinds' probability goes to the other kind.
-_REVISIONS: tuple[tuple[Relation, tuple[ReplyKind, ...], ReplyKind], ...] = (
-    ("informs", ("none", "complaint", "retraction"), "correction"),
-    ("stands", ("correction", "statement"), "instruction"),
+
+class _Revision(NamedTuple):
+    """If the matcher is so `sure` of its verdict, that share of the sources' chance goes to the target."""
+
+    relation: Relation
+    holds: bool
+    sure: float
+    sources: tuple[ReplyKind, ...]
+    target: ReplyKind
+
+
+# In this order, so that a standing note, which would be in every prompt, never rests on the matcher alone.
+_REVISIONS = (
+    _Revision("stands", False, 0.9, ("instruction",), "statement"),
+    _Revision("stands", True, 0.9, ("correction", "statement"), "instruction"),
+    _Revision("informs", True, 0.7, ("none", "complaint", "retraction"), "correction"),
 )
+_WORTH_ASKING = 0.25  # the sources' probability
 
 
 def bundled_reader() -> Read:
@@ -37,15 +50,18 @@ def _reader() -> "Reader":
 
 
 def _read(exchanges: Sequence[Exchange]) -> list["Reading"]:
+    """Of an opening message, the matcher may only doubt."""
     readings, matcher = _reader().read(exchanges), Matcher()
-    for relation, sources, target in _REVISIONS:
+    for relation, holds, sure, sources, target in _REVISIONS:
         doubted = [
             (Pair(relation, (request, answer), (reply, "")), reading.p_kinds)
             for (request, answer, reply), reading in zip(exchanges, readings, strict=True)
-            if (request or answer) and sum(reading.p_kinds[each] for each in sources) >= LIKELY
+            if (request or answer or not holds)
+            and sum(reading.p_kinds[each] for each in sources) >= _WORTH_ASKING
         ]
         for (_, kinds), chance in zip(doubted, matcher.chances([pair for pair, _ in doubted]), strict=True):
-            for source in sources if chance > LIKELY else ():
-                kinds[target] += chance * kinds[source]
-                kinds[source] *= 1 - chance
+            share = chance if holds else 1 - chance
+            for source in sources if share > sure else ():
+                kinds[target] += share * kinds[source]
+                kinds[source] *= 1 - share
     return readings

@@ -41,7 +41,7 @@ def _questions(case: Case, recalling: dict[str, Agent], columns: Row) -> Iterato
     def ask(subject: str, request: str, needle: Needle) -> Question:
         messages = [Message("user", request)]
         if subject in recalling:
-            return recalling[subject].prepare(messages, chat=False)
+            return recalling[subject].prepare(messages)
         notes = (Recall(0, "", needle.sentence, 1.0, "snippet"),) if subject == "hand_prefix" else ()
         return Question(chat_prompt(messages, notes), notes)
 

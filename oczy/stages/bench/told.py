@@ -17,6 +17,8 @@ from oczy.model.calls import Message
 from oczy.model.seams import Model
 from oczy.stages.bench.rows import Asked, Row, graded_rows
 
+_LEAST_COSINE = {"chat": 0.4, "facts": 0.7}  # the baseline's best for each, on dev
+
 
 class Trial(NamedTuple):
     told: Sequence[Sequence[str]]  # conversations
@@ -31,7 +33,8 @@ def told_rows(
     bench: str, by_seed: Mapping[int, Sequence[Trial]], settings: Settings, model: Model
 ) -> Iterator[Row]:
     agents, asked = Agents(model, bundled_reader()), []
-    for (seed, trials), (subject, new) in product(by_seed.items(), assistants(agents, settings).items()):
+    subjects = assistants(agents, settings, _LEAST_COSINE[bench])
+    for (seed, trials), (subject, new) in product(by_seed.items(), subjects.items()):
         common = new()
         owners = [new() if trial.own_user else common for trial in trials]
         with progress_bar(f"{bench}, {subject}", 2 * len(trials), "steps") as done:
