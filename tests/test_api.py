@@ -11,10 +11,17 @@ from oczy.pipeline.graph import VIEW_NAMES
 
 
 def test_run_takes_settings_as_values_and_returns_its_own_views(home, small_model):
-    settings = {"critic.hidden_units": 16, "seeds": (0,), "model": {"source": SMALL_MODEL, "threads": None}}
+    settings = {
+        "critic.hidden_units": 16,
+        "seeds": (0,),
+        "model": {"source": SMALL_MODEL, "threads": None, "max_tokens": 16},
+    }
     result = api.run("critic", limit=10, settings=settings, name="mine", home=home)
     assert [(stage["stage"], stage["status"]) for stage in result.stages][-1] == ("critic", "cached")
-    assert api.run("rollout", model=small_model, limit=10, name="mine", home=str(home)).id != result.id
+    assert (
+        api.run("rollout", model=small_model, limit=10, settings=settings, name="mine", home=str(home)).id
+        != result.id
+    )
     assert result.view("predictions")["run_id"].unique().to_list() == [result.id]
     assert api.view("predictions", run="mine", home=home).is_empty()
 

@@ -42,7 +42,7 @@ class Nearest:
 
     def prepare(self, messages: Sequence[Message]) -> Question:
         asked, *keys = self._vectors([messages[-1].content, *(it.request or it.text for it in self._notes)])
-        cosines = (np.reshape(keys, (-1, len(asked))) @ asked).round(4).tolist()
+        cosines = np.einsum("ij,j", np.reshape(keys, (-1, len(asked))), asked).round(4).tolist()
         cosine, note = max(zip(cosines, self._notes, strict=True), default=(0.0, None))
         notes = (note._replace(match=cosine),) if note and cosine >= self._least_cosine else ()
         return Question(chat_prompt(messages, notes), notes)

@@ -56,6 +56,9 @@ class Adapted(nn.Module):
         network.load_state_dict({name: torch.tensor(values) for name, values in parts["network"].items()})
         for linear, down, up in zip(network._linears, network.down, network.up, strict=True):
             linear.weight += up @ down
+        stack = network.encoder.model.encoder
+        for layer in stack.layer:  # on a short text, projecting the positions is a quarter of the work
+            layer.positions = _projected(layer, stack.get_rel_embedding()[None])
         return network
 
 
@@ -82,6 +85,10 @@ def training_precision() -> torch.autocast:
     return torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported())
 
 
+def _projected(layer: Any, relative: Tensor) -> tuple[Tensor, Tensor]:
+    return layer.attention.self.key_proj(relative), layer.attention.self.query_proj(relative)
+
+
 def encode(stack: Any, states: Tensor, positions: Tensor, seen: Tensor) -> Tensor:
     """DeBERTa's layers on states [rows, tokens, width]; `seen` [rows, tokens, tokens] masks the attention.
 
@@ -91,7 +98,8 @@ def encode(stack: Any, states: Tensor, positions: Tensor, seen: Tensor) -> Tenso
     apart = positions[..., None] - positions[:, None]
     distances = make_log_bucket_position(apart, buckets, stack.max_relative_positions).long()
     reach = int(distances.max())
-    relative = stack.get_rel_embedding()[None, buckets - reach : buckets + reach + 1]
+    near = slice(buckets - reach, buckets + reach + 1)
+    relative = stack.get_rel_embedding()[None, near]
     index = (distances + reach)[:, None].expand(len(states), heads, -1, -1)
     mask = torch.zeros(seen.shape).masked_fill(~seen, -torch.inf)[:, None]
 
@@ -102,8 +110,10 @@ def encode(stack: Any, states: Tensor, positions: Tensor, seen: Tensor) -> Tenso
         own = layer.attention.self
         query, key, value = (by_head(each(states)) for each in (own.query_proj, own.key_proj, own.value_proj))
         scale = (3 * query.shape[-1]) ** -0.5
-        to_position = (query @ (by_head(own.key_proj(relative)) * scale).mT).gather(-1, index)
-        to_content = ((by_head(own.query_proj(relative)) * scale) @ key.mT).gather(-2, index)
+        known = getattr(layer, "positions", None)
+        as_key, as_query = (each[:, near] for each in known) if known else _projected(layer, relative)
+        to_position = (query @ (by_head(as_key) * scale).mT).gather(-1, index)
+        to_content = ((by_head(as_query) * scale) @ key.mT).gather(-2, index)
         attended = nn.functional.scaled_dot_product_attention(
             query, key, value, to_position.add_(to_content).add_(mask), scale=scale
         )

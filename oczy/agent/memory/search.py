@@ -49,7 +49,10 @@ class Search:
         """With their scores, best first; of equals, the later."""
         if not len(self):
             return {}
-        scores = self._vectors[: len(self._passages)] @ vector + _WORDS_WEIGHT * self._shares(text)
+        # Not BLAS, whose idle threads would spin on the cores that the matcher needs next.
+        scores = np.einsum(
+            "ij,j", self._vectors[: len(self._passages)], vector
+        ) + _WORDS_WEIGHT * self._shares(text)
         scores = scores.round(4)  # a product's last digits depend on the row's place in the matrix
         scores[self._removed] = -np.inf
         near = np.flatnonzero(scores >= max(_FLOOR, scores.max() - _MARGIN))
