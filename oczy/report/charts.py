@@ -30,6 +30,7 @@ class Style(NamedTuple):
     dash: list[int]
 
 
+_PLAIN = Style("#7a828e", "triangle-right", [1, 2])
 # Okabe and Ito's colours. Shapes and dashes repeat what colour says, for readers and printers without it.
 _STYLES = {
     "hidden": Style("#0072b2", "circle", [1, 0]),
@@ -46,9 +47,9 @@ _STYLES = {
     "string": Style("#56b4e9", "triangle-left", [4, 4]),
     "prediction_error": Style("#56b4e9", "triangle-left", [4, 4]),
     "oracle": Style(_INK, "diamond", [1, 3]),
+    "control": _PLAIN,
 }
 LEAD_COLOUR = _STYLES["hidden"].colour
-_PLAIN = Style("#7a828e", "triangle-right", [1, 2])
 
 
 class Row(NamedTuple):
@@ -73,7 +74,7 @@ def _styles(names: Iterable[str]) -> list[Style]:
 
 
 def roc_chart(curves: Mapping[str, Sequence[Point]], labels: Mapping[str, str]) -> alt.LayerChart:
-    names, styles = [labels[name] for name in curves], [_STYLES.get(name, _PLAIN) for name in curves]
+    names, styles = [labels[name] for name in curves], _styles(curves)
     # The first curve is the one under test, and is drawn last so that it lies on top.
     rows = [
         {"series": labels[name], "step": step, "x": x, "y": y, "lead": name == next(iter(curves))}
