@@ -8,14 +8,14 @@ from pathlib import Path
 
 from labelled_replies import half_of, thinned
 
-from oczy.agent.kinds import note_kind, teaches
+from oczy.agent.kinds import Read, note_kind, teaches
 from oczy.core.memo import Memo
 from oczy.critic.reader.bundled import bundled_reader
 from oczy.critic.reader.replies import Reader
 
 
 def main(paths: list[Path]) -> None:
-    judges = {"served": bundled_reader(), "reader alone": Memo(Reader().read, 1 << 13)}
+    judges: dict[str, Read] = {"served": bundled_reader(), "reader alone": Memo(Reader().read, 1 << 13)}
     for path in paths:
         replies = thinned(half_of(path, "test"), 150)
         for name, read in judges.items():

@@ -23,7 +23,7 @@ from oczy.core.turns import Exchange
 from oczy.model.calls import Message, Prompt
 
 _PARAGRAPHS = 2  # from each end of a message, are matched one by one
-_TWINS = 0.5  # the cosine above which two texts ask about the same kind of thing
+_TWINS = 0.4  # the cosine above which two texts are about the same kind of thing
 
 
 @dataclass(frozen=True)
@@ -169,8 +169,8 @@ class Agent:
         if not ((earlier := said.get(thread.texts[turn])) and earlier.request):
             return thread.request(turn, skip=said.__contains__)
         (chance,) = self.matcher.chances([Pair("applies", ("", text), (earlier.request, ""))])
-        own, asked = self.matcher.vectors([text, earlier.request])
-        return "" if chance < LIKELY and own @ asked > _TWINS else earlier.request
+        own, *others = self.matcher.vectors([text, earlier.request, earlier.text])
+        return "" if chance < LIKELY and any(own @ each > _TWINS for each in others) else earlier.request
 
     def _withdrawn(self, memory: Memory, thread: Thread) -> list[Note]:
         """The note that it names; else the one made of the turn that it refers to; else those used there."""

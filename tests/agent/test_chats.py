@@ -76,6 +76,13 @@ def test_a_question_about_another_subject_gets_no_note(question, taught, other, 
     assert [recalled(agent, question.format(each)) for each in (taught, other)] == [[reply], []]
 
 
+def test_a_twin_fact_straight_after_a_correction_is_not_taken_for_a_detail_of_it():
+    agent, question = new_agent(), "Which port does the {} service use?"
+    billing, search = "No, billing is on 8443.", "Also wrong: the search service is on 9200."
+    talk(agent, question.format("billing"), "Port 80.", billing, "Understood.", search)
+    assert [recalled(agent, question.format(each)) for each in ("billing", "search")] == [[billing], [search]]
+
+
 def test_a_standing_instruction_holds_until_it_is_withdrawn(agent):
     talk(agent, "How far is Hull?", "About 60 miles.", rule := "From now on, always give distances in km.")
     assert recalled(agent, "How do I poach an egg?") == [rule]
