@@ -122,7 +122,7 @@ class FakeModel:
         return " ".join(text.split(" ")[:tokens])
 
     def _answer(self, text):
-        note = re.search(r"(?:^A: )?(.*)\n\nAnswer with|\Z", text, re.MULTILINE)[1]
+        note = re.search(r"(?:^Answer: )?(.*)\n\nUsing what|\Z", text, re.MULTILINE)[1]
         return Completion(note or "I wonder.", (-1.0, -len(text) / 100), False, self.state(text))
 
     def state(self, text):

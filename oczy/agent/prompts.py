@@ -17,10 +17,11 @@ def with_notes(request: str, notes: Sequence[tuple[str, str]], standing: Sequenc
         for asked, text in notes:
             answers.setdefault(asked, []).append(text)
         told = "\n".join(
-            f"Q: {asked}\nA: {' '.join(texts)}" if asked else "\n".join(texts)
+            f"Question: {asked}\nAnswer: {' '.join(texts)}" if asked else "\n".join(texts)
             for asked, texts in answers.items()
         )
-        request = f"{NOTES_HEADING}{told}\n\nAnswer with what I told you.\nQ: {request}"
+        # With a label before the request, a small model opens its answer with one.
+        request = f"{NOTES_HEADING}{told}\n\nUsing what I told you, answer this: {request}"
     return "\n\n".join([request, *standing])
 
 

@@ -114,7 +114,8 @@ def test_a_note_changes_only_the_last_message_and_decoding_stays_plain():
     agent, messages = scripted_agent(), [Message("system", RULE), *chat("Hello.", "Hi.", ASKED)]
     correct(agent, ASKED, FACT)
     question = agent.prepare(messages, preamble=1)
-    told = f"What I told you before:\nQ: {ASKED}\nA: Basalt.\n\nAnswer with what I told you.\nQ: {ASKED}"
+    notes = f"What I told you before:\nQuestion: {ASKED}\nAnswer: Basalt."
+    told = f"{notes}\n\nUsing what I told you, answer this: {ASKED}"
     assert question.prompt == Prompt((messages[0],), (*messages[1:3], Message("user", told)))
     assert (question.note, question.note_match, question.note_cut) == (FACT, 1.0, False)
 
