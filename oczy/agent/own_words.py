@@ -16,8 +16,11 @@ _FENCED = re.compile(r"^```.*?^```", re.DOTALL | re.MULTILINE)
 _CLOCK = r"\d{1,2}:\d{2}|\d{4}[-/.]\d{2}[-/.]\d{2}"
 _BRACKETED = rf"[\[(](?=[^\])\n]{{0,64}}(?:{_CLOCK}))[^\])\n]{{0,80}}[\])](?!\()"
 _ISO_TIME = r"\d{4}-\d{2}-\d{2}[T ]\d{2}:\d{2}(?::\d{2}(?:\.\d+)?)?(?:Z| ?UTC|[+-]\d{2}:?\d{2})?"
+_LOCAL_TIME = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4},? \d{1,2}:\d{2}(?::\d{2})?(?: ?[AaPp][Mm])?"
 _SEPARATOR = r" ?[-|:](?=\s)"
-_STAMP = re.compile(rf"\A(?:{_BRACKETED}(?:{_SEPARATOR})?|{_ISO_TIME}(?:{_SEPARATOR}|(?=\s)))")
+_STAMP = re.compile(
+    rf"\A(?:{_BRACKETED}(?:{_SEPARATOR})?|{_LOCAL_TIME}{_SEPARATOR}|{_ISO_TIME}(?:{_SEPARATOR}|(?=\s)))"
+)
 _GOES_ON = re.compile(r" +(?:is|was|will|would|to|until|and|or|not|on|at|in|for)\b")
 _DATE_PARTS = re.compile(
     r"\d+|\b(?:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|[ap]m\b)[a-z]*",

@@ -95,9 +95,20 @@ def test_a_volunteered_fact_is_recalled(agent):
     assert recalled(agent, "When does the harbour office shut on a Saturday?") == [fact]
 
 
-def test_a_retraction_retires_what_was_just_said():
+def test_a_convention_holds_for_another_object(agent):
+    talk(agent, "How do I install numpy?", "Run pip install numpy.", rule := "We use conda here, not pip.")
+    assert recalled(agent, "How do I install matplotlib?") == [rule]
+
+
+def test_an_update_on_another_matter_retires_nothing(agent):
+    talk(agent, "Who runs the fuel dock?", "The council.", update := "Not any more, it went to a co-op.")
+    assert retirements(agent.memory) == {BERTH[2]: None, update: None}
+
+
+@pytest.mark.parametrize("retraction", ["Actually, forget what I just said.", "Forget that.", "scratch that"])
+def test_a_retraction_retires_what_was_just_said(retraction):
     agent = new_agent()
-    talk(agent, *BERTH, "Noted, berth 14.", retraction := "Actually, forget what I just said.")
+    talk(agent, *BERTH, "Noted, berth 14.", retraction)
     assert (retirements(agent.memory), recalled(agent, BERTH[0])) == ({BERTH[2]: retraction}, [])
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from oczy.agent.matcher import RELATIONS, Pair
-from oczy.agent.matcher.__main__ import train
-from oczy.agent.matcher.examples import examples
+from oczy.agent.matcher.__main__ import Round, train
+from oczy.agent.matcher.examples import first_round, second_round
 from oczy.agent.matcher.network import Network
 from oczy.core.resources import bundled
 from oczy.experiment.cases import Chat, read_cases, read_facts
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_every_relation_has_both_answers_and_no_benchmark_fact_is_trained_on():
-    trained = examples("train")
+    trained = [*first_round("train"), *second_round("train")]
     assert {(pair.relation, holds) for pair, holds in trained} == {
         (it, b) for it in RELATIONS for b in (0, 1)
     }
@@ -27,6 +27,7 @@ def test_every_relation_has_both_answers_and_no_benchmark_fact_is_trained_on():
 def test_training_fits_a_few_examples(tmp_path):
     note = "Who feeds the cat?", "Mirela does."
     pairs = [Pair("applies", note, (ask, "")) for ask in ("Whose job is cat food?", "How tall is Etna?")]
-    train(tmp_path / "matcher", lambda epoch: list(zip(pairs, (False, True), strict=True)), epochs=30)
+    each = Round(lambda epoch: list(zip(pairs, (False, True), strict=True)), epochs=15, learning_rate=2e-3)
+    train(tmp_path / "matcher", [each, each])
     wrong, right = Network.load(tmp_path / "matcher").chances(pairs)
     assert wrong < 0.5 < right

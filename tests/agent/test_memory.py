@@ -109,6 +109,25 @@ def test_the_likeliest_notes_are_recalled_oldest_first(chances, kept):
     assert recalled(agent, asked) == [texts[at] for at in kept]
 
 
+@pytest.mark.parametrize(
+    ("replaces", "applies", "retired"), [(0.95, 0.1, True), (0.7, 0.8, True), (0.7, 0.1, False)]
+)
+def test_a_doubtful_update_retires_only_a_note_on_the_same_matter(replaces, applies, retired):
+    old, request, new = "The boat.", "Where is the tender?", "It has moved."
+    agent = scripted_agent(chances={("replaces", old, new): replaces, ("applies", old, request): applies})
+    agent.memory.write("correction", FETCH, old)
+    agent.memory.write("correction", request, new)
+    assert retirements(agent.memory) == {old: new if retired else None, new: None}
+
+
+@pytest.mark.parametrize("alone", [0.2, 0.8])
+def test_a_note_is_also_judged_without_its_request(alone):
+    rule, asked = "We tow with chains here.", "Fetch the barge."
+    agent = scripted_agent(chances={("applies", FETCH, asked): 0.1, ("applies", rule, asked): alone})
+    correct(agent, FETCH, rule)
+    assert recalled(agent, asked) == [rule] * (alone > 0.5)
+
+
 def test_saying_a_thing_again_leaves_one_note_active():
     memory = scripted_agent().memory
     for kind in ("statement", "instruction") * 2:

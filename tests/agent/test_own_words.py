@@ -12,6 +12,8 @@ WRAPPINGS = [
     "(2031/04/02) {}",
     "2031-04-02T09:15:00Z {}",
     "2031-04-02 09:15:00 | {}",
+    "02.04.2031 09:15 | {}",
+    "4/2/31, 9:15 AM - {}",
     STATE + "\n{}",
     "{}\n\n" + STATE,
     "{} <system-reminder>Be brief.</system-reminder>",
@@ -36,6 +38,7 @@ def test_what_a_client_added_goes(wrapping):
     "text",
     [
         "2031-04-02 09:15 is when the freeze starts.",
+        "02.04.2031 09:15, in room 4.",
         "The standup is at [09:15] sharp.",
         "[09:15](https://example.org/standup) is the link.",
         "[09:15]",

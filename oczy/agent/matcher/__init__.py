@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 
 WEIGHTS = "notes/matcher.safetensors"  # within data/
 
-Relation = Literal["applies", "replaces", "refers", "informs", "stands"]
+Relation = Literal["applies", "replaces", "refers", "informs", "stands", "withdraws"]
 RELATIONS: tuple[Relation, ...] = get_args(Relation)
 
 
@@ -21,6 +21,7 @@ class Pair(NamedTuple):
     | refers | a turn's request and answer | a later message, and "" |
     | informs | a turn's request and answer | the reply, and "": it holds a fact or a rule to remember |
     | stands | a turn's request and answer | such a reply, and "": it is a rule for all answers |
+    | withdraws | a turn's request and answer | the reply, and "": it takes back what the user once said |
     """
 
     relation: Relation

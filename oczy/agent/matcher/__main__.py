@@ -3,30 +3,43 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from oczy.agent.matcher import WEIGHTS, Example
-from oczy.agent.matcher.examples import examples
+from oczy.agent.matcher.examples import first_round, second_round
 from oczy.agent.matcher.network import Network, Row
 from oczy.core.resources import bundled
 from oczy.core.seeding import rng
 from oczy.model.adapted import descend, training_precision
 
 _RANK = 16
-_EPOCHS = 3
-_LEARNING_RATE = 1.5e-3
 _PAIRS_A_STEP = 24
 _SORTED_STEPS = 16  # so many steps' pairs are sorted by length together, which saves padding
 _SMOOTHING = 0.01
 
 
-def train(path: Path, of_epoch: Callable[[int], Sequence[Example]], epochs: int = _EPOCHS) -> None:
+class Round(NamedTuple):
+    of_epoch: Callable[[int], Sequence[Example]]
+    epochs: int
+    learning_rate: float
+
+
+_ROUNDS = (Round(partial(first_round, "train"), 3, 1.5e-3), Round(partial(second_round, "train"), 2, 8e-4))
+
+
+def train(path: Path, rounds: Sequence[Round] = _ROUNDS) -> None:
     torch.manual_seed(0)
     network = Network(_RANK).trainable()
+    for each in rounds:
+        _fit(network, *each)
+    network.save(path)
 
+
+def _fit(network: Network, of_epoch: Callable[[int], Sequence[Example]], epochs: int, rate: float) -> None:
     def step(chosen: Sequence[tuple[Row, bool]]) -> Iterator[Tensor]:
         with training_precision():
             logits = network([row for row, _ in chosen])
@@ -44,9 +57,8 @@ def train(path: Path, of_epoch: Callable[[int], Sequence[Example]], epochs: int 
                 partial(step, alike[at : at + _PAIRS_A_STEP]) for at in range(0, len(alike), _PAIRS_A_STEP)
             ]
             steps += chance.sample(own, len(own))
-    descend(network, steps, _LEARNING_RATE)
-    network.save(path)
+    descend(network, steps, rate)
 
 
 if __name__ == "__main__":
-    train(bundled("data") / WEIGHTS, partial(examples, "train"))
+    train(bundled("data") / WEIGHTS)

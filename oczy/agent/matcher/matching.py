@@ -14,7 +14,7 @@ from oczy.model.calls import Vector
 if TYPE_CHECKING:
     from oczy.agent.matcher.network import Network
 
-LIKELY = 0.5
+LIKELY, SURE = 0.5, 0.9
 
 
 class Matcher:

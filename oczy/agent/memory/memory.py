@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from oczy.agent.matcher import Pair
-from oczy.agent.matcher.matching import LIKELY, Matcher
+from oczy.agent.matcher.matching import LIKELY, SURE, Matcher
 from oczy.agent.memory.facts import Fact, Finder
 from oczy.agent.memory.file import NoteFile, Row
 from oczy.agent.memory.notes import MemoryFull, Note, NoteKind, Origin, Passage
@@ -87,9 +87,18 @@ class Memory:
             rivals = [self.notes[each.note] for each in near if not self.notes[each.note].is_long]
         said = note.request, note.text
         chances = self.matcher.chances([Pair("replaces", (it.request, it.text), said) for it in rivals])
-        replaced = {it.id for it, chance in zip(rivals, chances, strict=True) if chance > LIKELY}
+        replaced = {
+            it.id
+            for it, chance in zip(rivals, chances, strict=True)
+            if chance > SURE or (chance > LIKELY and self._same_matter(it, note))
+        }
         alike = (it for it in self.active.values() if it.is_standing == note.is_standing)
         return [it for it in alike if it.id in replaced or (it.request, it.text) == said]
+
+    def _same_matter(self, earlier: Note, later: Note) -> bool:
+        """What merely sounds like an update must not retire a note on something else."""
+        pair = Pair("applies", (earlier.request, earlier.text), (later.request or later.text, ""))
+        return later.is_standing or self.matcher.chances([pair])[0] > LIKELY
 
     def _add(self, note: Note, retired: Sequence[Note]) -> Note:
         rows = rows_of([note], self.matcher)

@@ -5,12 +5,12 @@ from itertools import combinations
 from typing import NamedTuple
 
 from oczy.agent.matcher import Pair
+from oczy.agent.matcher.matching import SURE
 from oczy.agent.memory.memory import Memory
 from oczy.agent.memory.notes import Note, Passage, Recall, Source
 
 _CANDIDATES = 4
 _MOST_NOTES = 3
-_SURE = 0.9  # that a later note replaces one which applies as well
 _NEARLY_AS_LIKELY = 0.25  # below the best note's chance
 
 
@@ -41,9 +41,9 @@ def recall(own: Memory, shared: Memory | None, cues: Sequence[str], chat: bool) 
 def applying(memories: Sequence[Memory], cues: Sequence[str], chat: bool = True) -> list[Found]:
     """Most of a `chat` is about nothing that was taught. Elsewhere the nearest note is better than none."""
     settings, candidates = memories[-1].settings, list(_judged(memories, cues))
-    judged = [each for each in candidates if each.match >= settings.applies] or (
-        [] if chat else candidates[:1]
-    )
+    judged = [each for each in candidates if each.match >= settings.applies]
+    if candidates and not judged:
+        judged = _as_a_rule(memories[0], candidates[0], cues, settings.applies) if chat else candidates[:1]
     judged.sort(key=lambda each: each.match)
     least_match = settings.chat_match if chat else 0.0
     best = {each[:2]: each for each in [*_by_finder(memories, cues, least_match), *judged]}
@@ -71,6 +71,14 @@ def _judged(memories: Sequence[Memory], cues: Sequence[str]) -> Iterator[Found]:
         yield Found(at, passage, 1.0 if passage.request == cue else next(chances))
 
 
+def _as_a_rule(memory: Memory, nearest: Found, cues: Sequence[str], least: float) -> list[Found]:
+    """A convention outlives the request that it corrected, so the note is also judged without that."""
+    request, text = nearest.passage.said
+    pairs = [Pair("applies", ("", text), (cue, "")) for cue in cues if request]
+    match = max(memory.matcher.chances(pairs), default=0.0)
+    return [nearest._replace(match=match)] if request and match >= least else []
+
+
 def _by_finder(memories: Sequence[Memory], cues: Sequence[str], least_match: float) -> Iterator[Found]:
     """Each finder's best note; of equals, the later. A long one answers only its request."""
     for at, memory in enumerate(memories):
@@ -96,7 +104,7 @@ def _settled(memories: Sequence[Memory], found: Sequence[Found]) -> list[Found]:
     ]
     pairs = [Pair("replaces", earlier.passage.said, later.passage.said) for earlier, later in open_pairs]
     chances = memories[0].matcher.chances(pairs)
-    replaced = {earlier for (earlier, _), chance in zip(open_pairs, chances, strict=True) if chance > _SURE}
+    replaced = {earlier for (earlier, _), chance in zip(open_pairs, chances, strict=True) if chance > SURE}
     return [each for each in found if each not in replaced]
 
 

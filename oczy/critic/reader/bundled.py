@@ -1,6 +1,7 @@
 """The bundled reader as agents call it, with the memory's matcher as a second opinion on what to remember.
 
 The reader asks whether the user objected, and a fact after "I am not sure", or an added detail, does not.
+It also takes a terse retraction for a complaint.
 """
 
 from collections.abc import Sequence
@@ -33,6 +34,7 @@ _REVISIONS = (
     _Revision("stands", False, 0.9, ("instruction",), "statement"),
     _Revision("stands", True, 0.9, ("correction", "statement"), "instruction"),
     _Revision("informs", True, 0.7, ("none", "complaint", "retraction"), "correction"),
+    _Revision("withdraws", True, 0.7, ("none", "complaint", "instruction"), "retraction"),
 )
 _WORTH_ASKING = 0.25  # the sources' probability
 
