@@ -96,8 +96,8 @@ def test_a_volunteered_fact_is_recalled(agent):
 
 
 def test_a_convention_holds_for_another_object(agent):
-    talk(agent, "How do I install numpy?", "Run pip install numpy.", rule := "We use conda here, not pip.")
-    assert recalled(agent, "How do I install matplotlib?") == [rule]
+    talk(agent, "How do I add numpy to our project?", "Run pip install numpy.", rule := "We use conda here.")
+    assert recalled(agent, "How do I add matplotlib to our project?") == [rule]
 
 
 def test_an_update_on_another_matter_retires_nothing(agent):

@@ -34,7 +34,8 @@ _REVISIONS = (
     _Revision("stands", False, 0.9, ("instruction",), "statement"),
     _Revision("stands", True, 0.9, ("correction", "statement"), "instruction"),
     _Revision("informs", True, 0.7, ("none", "complaint", "retraction"), "correction"),
-    _Revision("withdraws", True, 0.7, ("none", "complaint", "instruction"), "retraction"),
+    # Not of an instruction: it takes many a new rule for the end of an old one.
+    _Revision("withdraws", True, 0.7, ("none", "complaint"), "retraction"),
 )
 _WORTH_ASKING = 0.25  # the sources' probability
 
