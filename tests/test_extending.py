@@ -9,8 +9,7 @@ from support import built, edit_once, spawn, statuses
 
 from oczy.ingest.formats import choice
 from oczy.ingest.formats.base import LogFormat
-from oczy.ingest.formats.messages import Message, make_chat
-from oczy.ingest.records import BadRecord, Record
+from oczy.ingest.shapes import Message, Said
 
 WRITER = """
 import numpy as np
@@ -97,28 +96,18 @@ def test_a_new_stage_is_its_module_and_its_declaration(tree, home, server):
 class Events(LogFormat):
     """One message a record, with the conversations mixed."""
 
-    def __init__(self, columns):
-        super().__init__(columns)
-        self.threads = {}
+    name = "events"
 
     def recognises(self, cells, layout):
-        return {"thread", "speaker", "said"} <= cells.keys()
+        return {"topic", "who", "said"} <= cells.keys()
 
     def read(self, cells, layout):
-        self.threads.setdefault(cells["thread"], []).append(Message(cells["speaker"], cells["said"]))
-        return []
-
-    def finish(self):
-        for thread, messages in self.threads.items():
-            try:
-                yield Record(f"thread {thread}", make_chat(thread, messages, {}, is_whole=True))
-            except BadRecord as error:
-                yield Record(f"thread {thread}", error)
+        return [Said(cells["topic"], Message(cells["who"], cells["said"]))]
 
 
-def test_a_new_log_format_may_gather_a_conversation_from_several_records(logs, monkeypatch):
+def test_a_new_log_format_only_says_where_things_are(logs, monkeypatch):
     monkeypatch.setattr(choice, "FORMATS", (*choice.FORMATS, Events))
-    table = "thread,speaker,said\na,user,Hi?\nb,user,Lost?\na,assistant,Hello.\na,user,No.\n"
-    report = logs.add(table, [row("other")])
+    table = "topic,who,said\na,user,Hi?\nb,user,Lost?\na,assistant,Hello.\n"
+    report = logs.add(table, [row("other")], [{"topic": "a", "who": "user", "said": "No."}])
     assert logs.turns("turn_id", "answer", "reply") == [("a:0", "Hello.", "No."), ("c:0", "other.", None)]
-    assert [each[1:] for each in report.rejected] == [("thread b", "no answer from the assistant")]
+    assert [each[1:] for each in report.rejected] == [("line 3", "no answer from the assistant")]

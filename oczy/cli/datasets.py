@@ -12,8 +12,10 @@ from oczy.core.display import counted
 from oczy.core.errors import OczyError
 from oczy.core.progress import notice
 from oczy.datasets.dataset import Counts, dataset_names, open_dataset
+from oczy.ingest.columns import FIELDS
 from oczy.ingest.import_report import ImportReport, NothingImported
 from oczy.ingest.importing import import_logs
+from oczy.ingest.preview import preview_lines
 from oczy.ingest.sheet import read_sheet, write_sheet
 from oczy.report.tables import print_table
 from oczy.store.runs import default_home
@@ -22,29 +24,62 @@ commands = Typer()
 LogPaths = Annotated[list[Path], Argument(metavar="PATH...", help="Files or folders of chat logs.")]
 ColumnNames = Annotated[
     list[str] | None,
-    Option(metavar="FIELD=NAME", help="Your name for a column, as in request=prompt. Repeatable."),
+    Option(
+        metavar="FIELD=NAME",
+        help=f"Your name for a column, as in request=asked. Repeatable. Fields: {', '.join(FIELDS)}.",
+    ),
 ]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Of files that are not in Unicode, as in windows-1252.")
+]
+DayFirst = Annotated[
+    bool | None,
+    Option("--day-first/--month-first", help="How to read 03/04/2026, where no other date shows it."),
+]
+_UNNAMED = "dry-run"
 _RANDOM, _UNCERTAIN = 100, 50
 
 
 @commands.command("import")
 def import_(
     paths: LogPaths,
-    name: Annotated[str, Option(metavar="DATASET", help="The dataset to make or add to.")],
+    name: Annotated[str | None, Option(metavar="DATASET", help="The dataset to make or add to.")] = None,
     column: ColumnNames = None,
+    encoding: Encoding = None,
+    day_first: DayFirst = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show how the files are read, and store nothing. Needs no --name.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Import chat logs: JSONL, CSV, Parquet, OpenAI messages, ShareGPT or a ChatGPT export."""
+    """Import chat logs. The format is told from the content.
+
+    It reads tables of turns or of messages (CSV, JSONL, JSON, Parquet, .xlsx), lists of messages, model
+    calls, traces (Langfuse, OpenTelemetry, OpenInference), LiteLLM's logs, the exports of ChatGPT, Claude,
+    Open WebUI and LibreChat, and the transcripts of Claude Code and Codex.
+    """
+    if name is None and not dry_run:
+        raise OczyError("import needs --name DATASET, or --dry-run to store nothing")
     try:
-        report = import_logs(default_home(), name, paths, column_names(column))
+        report = import_logs(
+            default_home(),
+            _UNNAMED if name is None else name,
+            paths,
+            column_names(column),
+            encoding=encoding,
+            day_first=day_first,
+            dry_run=dry_run,
+        )
     except NothingImported as error:
         if as_json:
             print(json.dumps(error.report.as_json()))
         raise
     if as_json:
         print(json.dumps(report.as_json()))
-        return
-    print(*import_lines(report), sep="\n")
+    elif dry_run:
+        print(*preview_lines(report), sep="\n")
+    else:
+        print(*import_lines(report), sep="\n")
 
 
 def import_lines(report: ImportReport) -> Iterator[str]:

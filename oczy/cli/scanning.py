@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from oczy.cli.datasets import ColumnNames, LogPaths, column_names, import_lines
+from oczy.cli.datasets import ColumnNames, DayFirst, Encoding, LogPaths, column_names, import_lines
 from oczy.cli.options import AsJson, By, with_request
 from oczy.core.json_values import plain
 from oczy.core.progress import notice
@@ -37,6 +37,8 @@ def scan(
     ] = None,
     by: By = None,
     column: ColumnNames = None,
+    encoding: Encoding = None,
+    day_first: DayFirst = None,
     out: Annotated[Path | None, Option(metavar="FILE", help=_OUT_HELP)] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -44,9 +46,11 @@ def scan(
     if out:
         scores.check_destination(out, "--out", [".html", *scores.FORMATS], besides=paths)
     home, dataset = default_home(), _named_after(paths[0]) if name is None else name
-    request = scanning(replace(request, logs=dataset, name=f"scan-{dataset}"), by)
-    configure(request, home)  # so that a bad setting is refused before the import
-    imported = import_logs(home, dataset, paths, column_names(column))
+    request = scanning(replace(request, logs=dataset, name=f"scan-{dataset}"), by, day_first)
+    settings = configure(request, home)  # so that a bad setting is refused before the import
+    imported = import_logs(
+        home, dataset, paths, column_names(column), encoding=encoding, day_first=settings.scan.day_first
+    )
     for line in import_lines(imported):
         notice(line)
     run = execute(pipeline := Pipeline(request, home).check_inputs())

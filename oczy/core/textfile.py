@@ -4,7 +4,7 @@ import codecs
 import io
 import json
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import IO, Any
 
 from oczy.core.errors import OczyError
 from oczy.core.json_values import RefusedJson, StrictJson
@@ -15,11 +15,11 @@ BAD_BYTES = "\udcff"
 codecs.register_error("oczy.mark", lambda error: (BAD_BYTES, getattr(error, "end", 0)))
 
 
-def open_text(file: IO[bytes]) -> TextIO:
-    """UTF-8, -16 or -32, with every line ending as a line feed. Any other encoding would be a guess."""
+def open_text(file: IO[bytes], encoding: str | None = None) -> io.TextIOWrapper:
+    """UTF-8, -16 or -32 unless another is named, with every line ending as a line feed."""
     start = file.read(4)
     file.seek(0)
-    return io.TextIOWrapper(file, json.detect_encoding(start), errors="oczy.mark")
+    return io.TextIOWrapper(file, encoding or json.detect_encoding(start), errors="oczy.mark")
 
 
 def read_text(path: Path) -> str:

@@ -10,51 +10,14 @@ from typing import NamedTuple
 
 from oczy.core.errors import OczyError, TransientError, suggest
 from oczy.core.turns import Outcome
+from oczy.datasets.schema import FORMAT, format_of, upgrade
 from oczy.store.digests import digest
 from oczy.store.files import DamagedError, refuse_newer
 from oczy.store.locks import locked
 
-FORMAT = 1
 _FILE = "turns.sqlite"
 _NAME = re.compile(r"\w(?:[\w.-]{0,58}\w)?")
 _WAIT_SECONDS = 3600
-_SCHEMA = (
-    """CREATE TABLE turns (
-        conversation_id TEXT NOT NULL,
-        position INTEGER NOT NULL,
-        text_key BLOB NOT NULL,  -- a digest of the request and the answer
-        outcome TEXT,
-        label_source TEXT,
-        request TEXT NOT NULL,
-        answer TEXT NOT NULL,
-        reply TEXT,              -- only if a log gave one
-        next_request TEXT,       -- a last user message that had no answer yet
-        extra TEXT,
-        PRIMARY KEY (conversation_id, position)
-    )""",
-    "CREATE INDEX turns_by_text ON turns (conversation_id, text_key, position)",
-    """CREATE TABLE openings (   -- of conversations without an id: the first message, the first two, ...
-        digest BLOB PRIMARY KEY,
-        conversation_id TEXT NOT NULL,  -- the first that opened so
-        is_whole INTEGER NOT NULL
-    ) WITHOUT ROWID""",
-    """CREATE TABLE picks (      -- the rows of label sheets
-        id TEXT PRIMARY KEY,
-        conversation_id TEXT NOT NULL,
-        position INTEGER NOT NULL,
-        label_source TEXT NOT NULL
-    ) WITHOUT ROWID""",
-    "CREATE TABLE column_names (name TEXT PRIMARY KEY, field TEXT NOT NULL)",
-    "CREATE TABLE watched_files (digest TEXT PRIMARY KEY) WITHOUT ROWID",
-    "CREATE TABLE forgotten (digest TEXT PRIMARY KEY) WITHOUT ROWID",
-    f"PRAGMA user_version = {FORMAT}",
-)
-POOLS = """CREATE TABLE IF NOT EXISTS pools (  -- the first random draw that could have picked each turn
-    conversation_id TEXT NOT NULL,
-    position INTEGER NOT NULL,
-    pool INTEGER NOT NULL,
-    PRIMARY KEY (conversation_id, position)
-) WITHOUT ROWID"""
 _SAMPLED_POOLS = """
 SELECT conversation_id || ':' || position, pool FROM pools
 WHERE pool IN (
@@ -62,12 +25,15 @@ WHERE pool IN (
 )
 ORDER BY conversation_id, position"""
 _TURNS = """
-SELECT turn.conversation_id || ':' || turn.position, turn.conversation_id, turn.position,
+SELECT turn.conversation_id || ':' || turn.position, turn.conversation_id, coalesce({branch}, turn.position),
     turn.request, turn.answer, coalesce(turn.reply, nullif(coalesce(next.request, turn.next_request), '')),
-    turn.outcome, turn.label_source, turn.extra
+    turn.outcome, turn.label_source,
+    iif(turn.position < 0, json_set(coalesce(turn.extra, '{{}}'), '$.regenerated', json('true')), turn.extra)
 FROM turns AS turn
 LEFT JOIN turns AS next ON next.conversation_id = turn.conversation_id AND next.position = turn.position + 1
-ORDER BY turn.conversation_id, turn.position"""
+    AND turn.position >= 0
+{where}
+ORDER BY turn.conversation_id, 3, turn.position >= 0, -turn.position"""
 _COUNTS = """
 SELECT count(*), count(DISTINCT conversation_id), count(*) FILTER (WHERE outcome = 'corrected'),
     count(*) FILTER (WHERE outcome = 'accepted'), count(*) FILTER (WHERE outcome IS NULL)
@@ -77,13 +43,22 @@ FROM """
 class LogTurn(NamedTuple):
     turn_id: str
     conversation_id: str
-    position: int  # from 0
+    position: int  # from 0; a regenerated turn has that of the turn that replaced it
     request: str
     answer: str
     reply: str | None  # the given one, else the next turn's request
     outcome: Outcome | None
     label_source: str | None  # "import", "feedback", "sheet_random" or "sheet_uncertain"
     extra: str | None  # a JSON object of the user's other columns
+
+    @property
+    def slot(self) -> int:
+        """The number in its id: its position or, if it is regenerated, one below 0."""
+        return int(self.turn_id.rpartition(":")[2])
+
+    @property
+    def is_regenerated(self) -> bool:
+        return self.slot < 0
 
 
 class Counts(NamedTuple):
@@ -113,16 +88,32 @@ class Dataset:
                     self.db.execute(statement)
             raise
 
-    def turns(self) -> Iterator[LogTurn]:
-        """One consistent read, by conversation and position. Writers wait until it ends."""
-        return map(LogTurn._make, self.db.execute(_TURNS))
+    def turns(self, conversation_id: str | None = None) -> Iterator[LogTurn]:
+        """One consistent read, by conversation and position. Writers wait until it ends.
+
+        Regenerated turns come just before the one that replaced them.
+        """
+        ids = [] if conversation_id is None else [conversation_id]
+        query = _TURNS.format(
+            branch="turn.branch_at" if format_of(self.db) > 1 else "NULL",
+            where="WHERE turn.conversation_id = ?" * len(ids),
+        )
+        return map(LogTurn._make, self.db.execute(query, ids))
+
+    def move(self, conversation_id: str, old: int, new: int) -> None:
+        """Gives a turn another position. Its rows on label sheets and its completion's id go with it."""
+        for table in filter(self._has_table, ("turns", "picks", "pools", "served")):
+            self.db.execute(
+                f"UPDATE {table} SET position = ? WHERE conversation_id = ? AND position = ?",
+                [new, conversation_id, old],
+            )
 
     def sampled_pools(self) -> dict[str, int]:
         """By turn id, if the pool has a random label. All its turns were equally likely to get that."""
-        return dict(self.db.execute(_SAMPLED_POOLS)) if self._has_pools() else {}
+        return dict(self.db.execute(_SAMPLED_POOLS)) if self._has_table("pools") else {}
 
-    def _has_pools(self) -> bool:
-        return self.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'pools'").fetchone() is not None
+    def _has_table(self, name: str) -> bool:
+        return self.db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchone() is not None
 
     def counts(self, of: str = "turns") -> Counts:
         """`of` is an SQL table expression with the columns of `turns`."""
@@ -143,7 +134,7 @@ class Dataset:
             if not erased and not self.has_forgotten(conversation_id):
                 raise OczyError(f"dataset '{self.name}' has no conversation {conversation_id!r}")
             self.db.execute("DELETE FROM picks WHERE conversation_id = ?", stored_id)
-            if self._has_pools():
+            if self._has_table("pools"):
                 self.db.execute("DELETE FROM pools WHERE conversation_id = ?", stored_id)
             self.db.execute("INSERT OR IGNORE INTO forgotten VALUES (?)", [digest(conversation_id)])
         # secure_delete zeroes the rows, but not the copies that a page split left in a page's free part.
@@ -171,8 +162,7 @@ def open_dataset(home: Path, name: str) -> Iterator[Dataset]:
         advice = suggest(name, known) if known else f"make it with `oczy import PATH --name {name}`"
         raise OczyError(f"no dataset '{name}' in {home}; {advice}")
     with _connected(path, shown=path) as db:
-        (found,) = db.execute("PRAGMA user_version").fetchone()
-        refuse_newer(path, found, FORMAT)
+        refuse_newer(path, found := format_of(db), FORMAT)
         if found < 1:
             raise _damaged(path, "it holds no dataset")
         yield Dataset(name, db)
@@ -180,18 +170,30 @@ def open_dataset(home: Path, name: str) -> Iterator[Dataset]:
 
 @contextmanager
 def changing_dataset(home: Path, name: str) -> Iterator[Dataset]:
-    """One transaction on a dataset. A new one comes to exist only if the block succeeds."""
+    """One transaction. A new one comes to exist, and an old one is upgraded, only if it succeeds."""
     path = dataset_folder(home, name) / _FILE
     if not path.exists():
         with locked(home, f"new-dataset-{name}", waiting=f"Waiting for another import into '{name}'."):
             if not path.exists():
                 with _building(path) as db, (dataset := Dataset(name, db)).transaction():
-                    for statement in _SCHEMA:
-                        db.execute(statement)
+                    upgrade(db)
                     yield dataset
                 return
     with open_dataset(home, name) as dataset, dataset.transaction():
+        upgrade(dataset.db)
         yield dataset
+
+
+@contextmanager
+def trying_dataset(home: Path, name: str) -> Iterator[Dataset]:
+    """As `changing_dataset`, but every change is undone, and a new dataset never comes to exist."""
+    path = dataset_folder(home, name) / _FILE
+    # With no file name, SQLite keeps a database in a temporary file.
+    with _connected(path if path.exists() else "", shown=path) as db:
+        refuse_newer(path, format_of(db), FORMAT)
+        db.execute("BEGIN IMMEDIATE")  # closing the connection rolls it back
+        upgrade(db)
+        yield Dataset(name, db)
 
 
 @contextmanager
@@ -209,7 +211,7 @@ def _building(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 @contextmanager
-def _connected(path: Path, *, shown: Path) -> Iterator[sqlite3.Connection]:
+def _connected(path: Path | str, *, shown: Path) -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)) as db:
             db.execute("PRAGMA secure_delete = ON")

@@ -16,8 +16,8 @@ from oczy.experiment.grader import Rubric
 from oczy.experiment.lessons import Pattern, Record, Text
 from oczy.experiment.mentions import Answer
 from oczy.ingest import records
-from oczy.ingest.csv_rows import csv_rows, find_header
-from oczy.ingest.json_records import json_document
+from oczy.ingest.containers.csv_rows import csv_rows, find_header
+from oczy.ingest.containers.json_records import json_document
 
 R = TypeVar("R", bound=Record)
 

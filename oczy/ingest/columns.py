@@ -1,79 +1,98 @@
-"""Which of a record's columns holds which field, and what a label means."""
+"""Which of a record's columns holds which field."""
 
 import re
-import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from oczy.core.display import first_few, quoted
+from oczy.core.display import quoted
 from oczy.core.errors import OczyError, suggest
-from oczy.core.turns import Outcome
-from oczy.ingest.records import BadRecord, is_blank
+from oczy.ingest import names as usual
+from oczy.ingest.labels import means_accepted, read_label, vote
+from oczy.ingest.names import plain_name
+from oczy.ingest.records import as_id, is_blank
+from oczy.ingest.shapes import Label, When
 
+Cells = Mapping[str, Any]
 SHEET_ID = "oczy_id"
 LABELS = ("outcome", "corrected", "accepted")
-FIELDS = ("request", "answer", "reply", "conversation_id", "position", "messages", *LABELS, "extra")
-_OWN_NAMES = {field.replace("_", ""): field for field in FIELDS if field != "extra"} | {
+_OWN_FIELDS = ("request", "answer", "reply", "conversation_id", "position", "messages", *LABELS)
+FIELDS = (*_OWN_FIELDS, "role", "content", "time", "extra")
+_OWN_NAMES = {field.replace("_", ""): field for field in _OWN_FIELDS} | {
     "conversations": "messages",
     "iscorrected": "corrected",
     "wascorrected": "corrected",
     "isaccepted": "accepted",
     "wasaccepted": "accepted",
 }
-# Only ever proposed: a column called `response` or `label` can mean too many things.
-_LIKELY_NAMES = {
-    "request": ("prompt", "question", "query", "instruction", "input", "user", "usermessage", "human"),
-    "answer": ("response", "completion", "output", "assistant", "assistantmessage", "bot"),
-    "reply": ("followup", "userreply", "nextmessage"),
-    "conversation_id": ("conversation", "convid", "sessionid", "session", "threadid", "chatid", "dialogueid"),
-    "outcome": ("label", "verdict"),
-    "position": ("turn", "turnindex", "turnnumber"),
-}
-_TRUE = {"1", "1.0", "1,0", "1.00", "1,00", "true", "t", "yes", "y"}
-_FALSE = {"0", "0.0", "0,0", "0.00", "0,00", "false", "f", "no", "n"}
-_NO_LABEL = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "unlabelled", "unlabeled"}
-_PRAISE = re.compile(
-    r"accept|approv|good|help|useful|like|thumb|vote|success|satisf|happy|pass|right|valid|resolv|positive"
-    r"|rating|score|reward|feedback|correct(?!ed|ion)|^(is|was)?ok|(not?|un)correct"
-)
-
-
-def folded(word: str) -> str:
-    return unicodedata.normalize("NFKC", word).casefold()
-
-
-@lru_cache(maxsize=4096)
-def plain_name(name: str) -> str:
-    """'Conversation ID', 'conversationId' and 'conversation_id' are one name."""
-    return "".join(filter(str.isalnum, folded(name))) or name
+_ZERO = "0 in "
+_CLOCK = re.compile(r"\s*\d\d?:\d\d")
 
 
 class Layout(NamedTuple):
     fields: dict[str, str]  # field: column
-    others: tuple[str, ...]
+    guessed: frozenset[str]  # the fields that only a usual name gave
+    names: dict[str, str]  # every column, by its plain name
     clash: str | None  # why the fields cannot be told
 
     @property
-    def label_column(self) -> str | None:
-        return next((self.fields[field] for field in LABELS if field in self.fields), None)
+    def label_field(self) -> str | None:
+        return next((field for field in LABELS if field in self.fields), None)
 
-    def get(self, cells: Mapping[str, Any], field: str) -> Any:
+    @property
+    def is_turn(self) -> bool:
+        return "request" in self.fields and "answer" in self.fields
+
+    def has(self, *plain_names: str) -> bool:
+        return all(name in self.names for name in plain_names)
+
+    def get(self, cells: Cells, field: str) -> Any:
         return cells[self.fields[field]] if field in self.fields else None
 
-    def outcome(self, cells: Mapping[str, Any]) -> Outcome | None:
-        for field in LABELS:
-            if field in self.fields:
-                return read_label(self.get(cells, field), field, self.fields[field])
-        return None
+    def named(self, cells: Cells, *plain_names: str) -> Any:
+        """The first of these cells that is not blank."""
+        values = (cells[self.names[name]] for name in plain_names if name in self.names)
+        return next((value for value in values if not is_blank(value)), None)
+
+    def conversation_id(self, cells: Cells) -> str | None:
+        value = self.get(cells, "conversation_id")
+        is_something_else = isinstance(value, list) or (isinstance(value, dict) and "$oid" not in value)
+        return None if is_something_else and "conversation_id" in self.guessed else as_id(value)
+
+    def when(self, cells: Cells) -> When:
+        time, clock = self.get(cells, "time"), self.named(cells, "time")
+        if isinstance(clock, str) and _CLOCK.match(clock) and time is not None and ":" not in str(time):
+            time = f"{time} {clock}"  # a date and a time of day in two columns
+        order = self.get(cells, "position" if "position" in self.fields else "order")
+        return When(time, order, self.named(cells, "id", "messageid"), self.fields.get("time", ""))
+
+    def without(self, cells: Cells, *fields: str) -> dict[str, Any]:
+        """The other columns. An id under a name of the user's stays among them, so that it can be queried."""
+        taken = {
+            self.fields.get(field)
+            for field in fields
+            if field != "conversation_id" or field not in self.guessed
+        }
+        return {name: value for name, value in cells.items() if name not in taken}
 
 
 class Columns:
-    """The user's column names: those given now, then those given before, then our own."""
+    """The user's column names: those given now, then those given before, then our own, then usual ones."""
 
-    def __init__(self, given: Mapping[str, str], remembered: Iterable[tuple[str, str]] = ()) -> None:
-        """`given` is by field. `remembered` holds (plain name, field), the latest first."""
+    def __init__(
+        self,
+        given: Mapping[str, str],
+        remembered: Iterable[tuple[str, str]] = (),
+        earlier: Iterable[tuple[str, bool]] = (),
+        signed: Iterable[str] = (),
+    ) -> None:
+        """`given` is by field. `remembered` holds (plain name, field), the latest first.
+
+        `earlier` and `signed` are the dataset's tables `earlier_columns` and `signed_columns`.
+        """
         self.given: dict[str, str] = {}
+        self.signed = set(signed)
+        self._arguments = dict(given), list(remembered), list(earlier)
         self._unmet: dict[str, str] = {}
         for spelling, names in given.items():
             field = spelling if spelling in FIELDS else _OWN_NAMES.get(plain_name(spelling))
@@ -85,11 +104,18 @@ class Columns:
                 self._unmet[plain_name(name)] = name
         self._meanings: dict[str, tuple[int, str]] = {}  # plain name: rank, field
         ranked = [(0, *each) for each in self.given.items()]
-        ranked += [(rank, *each) for rank, each in enumerate(remembered, 1)]
+        ranked += [(rank, *each) for rank, each in enumerate(self._arguments[1], 1)]
         ranked += [(len(ranked) + 1, *each) for each in _OWN_NAMES.items()]
         for rank, name, field in ranked:
             self._meanings.setdefault(name, (rank, field))
+        self._earlier = {plain_name(name) for name, _ in self._arguments[2]}
+        self._earlier_ids = {plain_name(name) for name, without_id in self._arguments[2] if without_id}
         self.layout = lru_cache(maxsize=256)(self._layout)
+
+    def trying(self, more: Mapping[str, str]) -> "Columns":
+        given, remembered, earlier = self._arguments
+        kept = {field: name for field, name in given.items() if name not in more.values()}
+        return Columns(kept | dict(more), remembered, earlier)
 
     def unmet(self) -> list[str]:
         """The columns that were given and that no record had."""
@@ -97,6 +123,28 @@ class Columns:
 
     def is_set_aside(self, name: str) -> bool:
         return plain_name(name) in self._meanings
+
+    def was_extra(self, name: str) -> bool:
+        """Whether the dataset has it from format 1 as a column with no meaning, and none is given now."""
+        return plain_name(name) in self._earlier and plain_name(name) not in self.given
+
+    def label(self, cells: Cells, layout: Layout) -> Label | None:
+        """What a 0 means is known only once every value of its column has been seen: see `settled`."""
+        if not (field := layout.label_field):
+            return None
+        column = layout.fields[field]
+        outcome = read_label(cells[column], field, column)
+        if outcome and means_accepted(field, column):
+            if vote(cells[column]) == -1:
+                self.signed.add(plain_name(column))
+            elif vote(cells[column]) == 0:
+                return _ZERO + plain_name(column)
+        return outcome
+
+    def settled(self, label: Label | None) -> Label | None:
+        if label and label.startswith(_ZERO):
+            return None if label.removeprefix(_ZERO) in self.signed else "corrected"
+        return label
 
     def _layout(self, names: tuple[str, ...]) -> Layout:
         claims: dict[str, list[tuple[tuple[int, bool], str, str]]] = {}
@@ -112,45 +160,44 @@ class Columns:
             fields[field] = name
             if rest and rest[0][0] == rank_of_best:
                 clash = f"both {quoted(name)} and {quoted(rest[0][2])} could be the {slot}; rename one"
-        return Layout(fields, tuple(name for name in names if name not in fields.values()), clash)
-
-
-def proposals(layout: Layout) -> dict[str, str]:
-    """For each field that is absent, a --column option that might supply it."""
-    spare = {plain_name(name): name for name in layout.others}
-    present = {"outcome" if field in LABELS else field for field in layout.fields}
-    return {
-        field: f"--column {field}={spare[name] if spare[name].isidentifier() else quoted(spare[name])}"
-        for field, names in _LIKELY_NAMES.items()
-        if field not in present and (name := next((each for each in names if each in spare), None))
-    }
-
-
-def missing_columns(layout: Layout) -> str:
-    missing = [field for field in ("request", "answer") if field not in layout.fields]
-    found = first_few([quoted(name) for name in (*layout.fields.values(), *layout.others)], 12)
-    options = " ".join(proposals(layout).get(field, f"--column {field}=NAME") for field in missing)
-    return f"no {' or '.join(missing)} among the columns ({found}); if yours has another name, add {options}"
-
-
-def read_label(value: object, field: str = "outcome", column: str = "outcome") -> Outcome | None:
-    word = "" if is_blank(value) else folded(str(value)).strip().removesuffix(".")
-    if word in _NO_LABEL:
-        return None
-    if word == "corrected":
-        return "corrected"
-    if word == "accepted":
-        return "accepted"
-    if word not in _TRUE and word not in _FALSE:
-        usual = (
-            "1 or true, 0 or false," if field == "accepted" else "corrected (1, true), accepted (0, false)"
+        plain = {plain_name(name): name for name in reversed(names)}
+        guesses = self._guesses(
+            {key: name for key, name in plain.items() if key not in self._meanings}, fields
         )
-        raise BadRecord(f"{quoted(value)} in {quoted(column)} is no label: use {usual} or nothing")
-    if field == "outcome" and _OWN_NAMES.get(plain_name(column)) == "accepted":
-        field = "accepted"
-    if field == "outcome" and _PRAISE.search(plain_name(column)):
-        raise BadRecord(
-            f"{quoted(value)} in {quoted(column)} could mean accepted or corrected; say what true means "
-            f"with --column accepted={quoted(column)} or --column corrected={quoted(column)}"
-        )
-    return "corrected" if (word in _TRUE) != (field == "accepted") else "accepted"
+        return Layout(guesses | fields, frozenset(guesses.keys() - fields.keys()), plain, clash)
+
+    def _guesses(self, spare: dict[str, str], known: Mapping[str, str]) -> dict[str, str]:
+        def first(names: Iterable[str]) -> str | None:
+            return next((spare[name] for name in names if name in spare), None)
+
+        found = {
+            "role": first(usual.ROLES),
+            "content": first(usual.CONTENTS),
+            "time": first(usual.TIMES),
+            "order": first(usual.ORDERS),
+        }
+        if "messages" not in known and "role" not in known:
+            found["request"], found["answer"] = _pair(spare, known)
+        is_turn = all(found.get(field) or field in known for field in ("request", "answer"))
+        is_message = all(found[field] or field in known for field in ("role", "content"))
+        if not (is_turn or is_message or "messages" in known):
+            found["messages"] = first(usual.MESSAGE_LISTS)
+        ids = (name for name in usual.IDS if name not in self._earlier_ids)
+        found["conversation_id"] = first(name for name in ids if spare.get(name) != found.get("messages"))
+        return {field: name for field, name in found.items() if name}
+
+
+def rivals(plain_names: Iterable[str], tiers: Sequence[Sequence[str]]) -> list[str]:
+    """Those of the first tier that has any. Beside an instruction, an input is a part of it."""
+    present = set(plain_names)
+    found = next(filter(None, ([name for name in tier if name in present] for tier in tiers)), [])
+    return ["instruction"] if found == ["input", "instruction"] else found
+
+
+def _pair(spare: Mapping[str, str], known: Mapping[str, str]) -> tuple[str | None, str | None]:
+    askers, answerers = usual.SPEAKERS
+    answers = rivals(spare, (*usual.ANSWERS, answerers))
+    by_speaker = "answer" not in known and len(answers) == 1 and answers[0] in answerers
+    requests = rivals(spare, (*usual.REQUESTS, askers if by_speaker else ()))
+    request, answer = (spare[found[0]] if len(found) == 1 else None for found in (requests, answers))
+    return request, answer

@@ -1,12 +1,18 @@
 """What an import did, in words and as JSON."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from oczy.core.display import counted
 from oczy.core.errors import OczyError
-from oczy.datasets.dataset import Counts
+from oczy.datasets.dataset import Counts, LogTurn
 from oczy.ingest.records import Rejection
+
+
+class Reading(NamedTuple):
+    file: str
+    format: str
+    mapping: dict[str, str]  # field: column
 
 
 @dataclass(frozen=True)
@@ -20,11 +26,14 @@ class ImportReport:
     added: int = 0
     updated: int = 0
     repeated: int = 0  # times that a turn came again within these inputs
+    regenerated: int = 0
     forgotten: int = 0  # turns skipped
     files: int = 0
+    formats: tuple[Reading, ...] = ()
     rejected: tuple[Rejection, ...] = ()
     notes: tuple[str, ...] = ()
     total: Counts = Counts()  # noqa: RUF009 (a tuple)
+    preview: tuple[LogTurn, ...] = ()  # of a dry run: the first conversations, as they would be stored
 
     def summary(self) -> str:
         if not self.files:
@@ -38,8 +47,10 @@ class ImportReport:
         )
 
     def as_json(self) -> dict[str, Any]:
-        rejected = [each._asdict() for each in self.rejected]
-        return vars(self) | {"rejected": rejected, "total": self.total._asdict()}
+        lists = {
+            name: [each._asdict() for each in vars(self)[name]] for name in ("rejected", "formats", "preview")
+        }
+        return vars(self) | lists | {"total": self.total._asdict()}
 
 
 class NothingImported(OczyError):

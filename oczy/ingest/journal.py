@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 
 from oczy.core.turns import Exchange, Outcome
 from oczy.datasets.dataset import Dataset, changing_dataset
-from oczy.ingest.identity import StoredTurns, text_digest
+from oczy.ingest.identity import text_digest
+from oczy.ingest.storing.stored import StoredTurns
 
 Extra = Mapping[str, Any]
 _TABLES = (

@@ -6,6 +6,7 @@ POSITION = 1_000_000_000
 EXTRA_CHARS = 256 << 20  # a conversation's other columns, counted once for each turn that gets a copy
 
 PACKING_DEPTH = 3
+TAR_MEMBERS = 200_000
 UNPACKED_FLOOR = 256 << 20
 UNPACKED_RATIO = 200
 UNPACKED_CEILING = 32 << 30

@@ -1,17 +1,16 @@
-"""What the readers hand to the importer, and how a user's values become stored text."""
+"""The records of a file, what can be wrong with one, and how a user's values become stored text."""
 
 import base64
 import datetime
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from oczy.core.display import printable, quoted
 from oczy.core.json_values import plain
-from oczy.core.turns import Outcome
 from oczy.ingest import limits
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -21,12 +20,32 @@ class BadRecord(Exception):
     """One record cannot be used. The message is the cause."""
 
 
+class UnknownRecord(BadRecord):
+    """No format recognises it."""
+
+    def __init__(self, cause: str, cells: Mapping[str, Any]) -> None:
+        super().__init__(cause)
+        self.cells = cells
+
+
 class BadFile(Exception):
     """A file, or the rest of it, cannot be read."""
 
     def __init__(self, cause: str, place: str = "whole file") -> None:
         super().__init__(cause)
         self.place = place
+
+
+class RefusedFile(BadFile):
+    """None of the file is kept, not even the records before the fault."""
+
+
+class WrongEncoding(RefusedFile):
+    """To keep the rows that have no accent would be to lose the rest."""
+
+    def __init__(self, encoding: str | None, place: str) -> None:
+        advice = "" if encoding else ", or name its encoding with --encoding"
+        super().__init__(f"not {encoding or 'UTF-8'} text; save the file as UTF-8{advice}", place)
 
 
 class Record(NamedTuple):
@@ -49,32 +68,6 @@ class Rejection(NamedTuple):
 
     def __str__(self) -> str:
         return printable(f"{self.file}: {self.place}: {self.cause}")
-
-
-class Turn(NamedTuple):
-    request: str
-    answer: str
-    reply: str | None = None
-    next_request: str | None = None  # a last user message that has no answer yet
-    outcome: Outcome | None = None
-    extra: str | None = None
-
-
-class Row(NamedTuple):
-    """One turn of a flat table."""
-
-    conversation_id: str | None
-    position: int | None
-    turn: Turn
-
-
-class Chat(NamedTuple):
-    """The turns of one list of messages."""
-
-    conversation_id: str | None
-    turns: Sequence[Turn]
-    messages: Sequence[tuple[str, str]]  # (role, text): what a longer copy of it would begin with
-    is_whole: bool  # its id names this record, so another record cannot be its sequel
 
 
 def is_blank(value: object) -> bool:
@@ -104,6 +97,8 @@ def as_text(value: object, what: str) -> str:
 
 
 def as_id(value: object) -> str | None:
+    if isinstance(value, dict) and "$oid" in value:  # MongoDB's
+        value = value["$oid"]
     if isinstance(value, float) and value.is_integer():  # a column of integers with a blank among them
         value = int(value)
     text = as_text(value if isinstance(value, Decimal) else plain(value, _spelled), "conversation id").strip()

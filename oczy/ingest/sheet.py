@@ -12,10 +12,13 @@ from oczy.core.errors import OczyError
 from oczy.core.seeding import rng
 from oczy.core.textfile import NOT_UTF8, open_text
 from oczy.core.turns import Outcome
-from oczy.datasets.dataset import POOLS, Dataset, LogTurn
-from oczy.ingest.columns import SHEET_ID, plain_name, read_label
-from oczy.ingest.csv_rows import csv_rows, find_header
-from oczy.ingest.lines import CHUNK
+from oczy.datasets.dataset import Dataset, LogTurn
+from oczy.datasets.schema import POOLS
+from oczy.ingest.columns import SHEET_ID
+from oczy.ingest.containers.csv_rows import csv_rows, find_header
+from oczy.ingest.containers.lines import CHUNK
+from oczy.ingest.labels import read_label
+from oczy.ingest.names import plain_name
 from oczy.ingest.records import BadFile, BadRecord, DamagedRow, Rejection, is_blank
 from oczy.store.digests import digest
 from oczy.store.files import replacing
@@ -87,7 +90,7 @@ def write_sheet(
         if drawn:
             dataset.db.execute(POOLS)
             (pool,) = dataset.db.execute("SELECT coalesce(max(pool), 0) + 1 FROM pools").fetchone()
-            pooled = ((turn.conversation_id, turn.position, pool) for turn in eligible())
+            pooled = ((turn.conversation_id, turn.slot, pool) for turn in eligible())
             dataset.db.executemany("INSERT OR IGNORE INTO pools VALUES (?, ?, ?)", pooled)
         chance.shuffle(picks)
         with scratch.open("w", encoding="utf-8-sig", newline="") as file:
@@ -97,7 +100,7 @@ def write_sheet(
             for turn, source in picks:
                 # It starts with a word, so that no spreadsheet takes it for a number or a date.
                 pick = "turn_" + digest([earlier, source, turn.turn_id, turn.request, turn.answer])[:16]
-                row = (pick, turn.conversation_id, turn.position, source)
+                row = (pick, turn.conversation_id, turn.slot, source)
                 dataset.db.execute("REPLACE INTO picks VALUES (?, ?, ?, ?)", row)
                 writer.writerow((pick, *map(_cell, (turn.request, turn.answer, turn.reply or "")), ""))
         if path.exists():  # another command wrote it while this one waited for the dataset

@@ -62,9 +62,10 @@ def as_overrides(settings: Mapping[str, Any]) -> tuple[str, ...]:
     )
 
 
-def scanning(request: Request, by: Sequence[str] | None = None) -> Request:
+def scanning(request: Request, by: Sequence[str] | None = None, day_first: bool | None = None) -> Request:
     """The same request, for the bundled reader."""
-    own = {"scan.enabled": True} | ({"scan.by": list(dict.fromkeys(by))} if by else {})
+    own: dict[str, Any] = {"scan.enabled": True} | ({"scan.by": list(dict.fromkeys(by))} if by else {})
+    own |= {} if day_first is None else {"scan.day_first": day_first}
     return replace(request, overrides=(*(request.overrides or ()), *as_overrides(own)))
 
 

@@ -65,7 +65,7 @@ def preference_pairs(
 def _candidates(scored: Sequence[Scored], threshold: float, chat: bool) -> Iterator[_Candidate | str]:
     """For each correction, a candidate or the plain cause that rules it out."""
     for _, group in groupby(scored, lambda each: each.turn.conversation_id):
-        own = list(group)
+        own = [each for each in group if not each.turn.is_regenerated]
         turns = [each.turn for each in own]
         corrected = [_is_corrected(each, threshold) for each in own]
         for at in (at for at in range(len(own)) if corrected[at]):

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
+from oczy.core.dates import TIME_COLUMNS
 from oczy.core.display import first_few, printable, quoted
 from oczy.core.errors import OczyError
 from oczy.core.settings import ScanSettings
-from oczy.ingest.columns import folded, plain_name
+from oczy.ingest.names import folded, plain_name
 from oczy.scan.dates import read_dates
 
-_TIMES = "timestamp createdat servedat createtime created datetime date sentat starttime ts time".split()  # noqa: SIM905
 _NAMES_SHOWN = 20
 
 
@@ -29,7 +29,7 @@ class Columns:
             own = {"conversation_id": conversation, "position": position}
             for name, value in _fields(json.loads(extra or "{}") | own):
                 self._names.setdefault(key := plain_name(name), name)
-                if (key in asked or _last_part(name) in _TIMES) and (text := _text(value)):
+                if (key in asked or _last_part(name) in TIME_COLUMNS) and (text := _text(value)):
                     self._values.setdefault(key, {})[row] = text
             self._size = row + 1
 
@@ -62,7 +62,9 @@ class Columns:
 
     def _usual_times(self) -> list[str]:
         """The likeliest first. A nested one, such as user.created_at, may be the time of something else."""
-        keys = [key for usual in _TIMES for key in self._values if _last_part(self._names[key]) == usual]
+        keys = [
+            key for usual in TIME_COLUMNS for key in self._values if _last_part(self._names[key]) == usual
+        ]
         return sorted(keys, key=lambda key: self._names[key].count("."))
 
     def _key(self, name: str, flag: str) -> str:

@@ -1,7 +1,7 @@
 """The users' messages in a dataset, oldest first, each with what the reader or a label says of it."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import groupby
 from pathlib import Path
@@ -55,8 +55,13 @@ def logged_messages(home: Path, name: str, settings: ScanSettings) -> list[Logge
         raise OczyError(f"dataset '{name}' holds no turn; `oczy import` adds some")
     times, _ = Columns(((it.conversation_id, it.position, it.extra) for it in turns), settings).times()
     conversations = groupby(zip(turns, times, strict=True), lambda pair: pair[0].conversation_id)
-    found = [each for _, timed in conversations for each in _messages(list(timed))]
+    found = [each for _, timed in conversations for each in _messages(_on_record(timed))]
     return sorted(found, key=lambda it: (it.time or datetime.min, arrival.get(it.turn.conversation_id, 0)))
+
+
+def _on_record(timed: Iterable[tuple[LogTurn, datetime | None]]) -> list[tuple[LogTurn, datetime | None]]:
+    """The user went back on a regenerated answer, and on what they said after it."""
+    return [(turn, time) for turn, time in timed if not turn.is_regenerated]
 
 
 def _messages(timed: Sequence[tuple[LogTurn, datetime | None]]) -> Iterator[Logged]:

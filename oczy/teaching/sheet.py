@@ -14,8 +14,8 @@ from oczy.core.textfile import read_text
 from oczy.core.turns import Exchange
 from oczy.experiment.lessons import Episode
 from oczy.experiment.mentions import Answer
-from oczy.ingest.columns import plain_name
-from oczy.ingest.csv_rows import csv_rows, find_header
+from oczy.ingest.containers.csv_rows import csv_rows, find_header
+from oczy.ingest.names import plain_name
 from oczy.ingest.records import BadRecord
 from oczy.teaching.drafts import REASONS, Draft
 

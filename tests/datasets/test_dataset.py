@@ -57,8 +57,8 @@ def test_a_newer_or_damaged_file_is_refused_and_left_alone(logs):
     logs.add([row("a")])
     whole = stored(logs).read_bytes()
     with closing(sqlite3.connect(stored(logs))) as db:
-        db.execute("PRAGMA user_version = 2")
-    with pytest.raises(OczyError, match="format 2 is newer"):
+        db.execute("PRAGMA user_version = 3")
+    with pytest.raises(OczyError, match="format 3 is newer"):
         logs.turns()
     for content in (b"", b"junk" * 100, whole[:5000]):
         stored(logs).write_bytes(content)

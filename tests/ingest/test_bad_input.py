@@ -13,12 +13,13 @@ from hypothesis import strategies as st
 from log_files import chat, jsonl, row, table
 
 from oczy.core.errors import OczyError
-from oczy.ingest import json_records, limits
+from oczy.ingest import limits
 from oczy.ingest.columns import Columns
+from oczy.ingest.containers import json_records
 from oczy.ingest.files import read_records
 from oczy.ingest.formats.choice import Formats
-from oczy.ingest.formats.messages import is_message
 from oczy.ingest.records import BadFile, BadRecord
+from oczy.ingest.speech.messages import is_message
 
 FIRST, LAST = json.dumps(row("a", "a")).encode(), json.dumps(row("z", "z")).encode()
 BAD_JSON = {
@@ -63,7 +64,6 @@ def test_a_bad_first_line_does_not_hide_the_format(logs, bad):
     [
         (b'm,"open,b', "a quote is not closed"),
         (b"m,a,b,c", "4 cells under 3"),
-        (b"m,caf\xe9,b", "not UTF-8"),
         (b"Total", "no request"),
     ],
 )
@@ -92,7 +92,7 @@ def test_an_array_that_was_cut_keeps_its_whole_records(logs):
         (b"", "empty"),
         (b"[]", "no records"),
         (b"request,answer\n", "no records"),
-        (b"\x89PNG\r\n\x1a\n\0\0", "not JSON, JSONL, CSV or Parquet"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "not JSON, JSONL, CSV, Parquet or .xlsx"),
         (b"PAR1 and no more", "damaged or unfinished Parquet"),
         (b"PK\x03\x04 and no more", "damaged or unfinished zip"),
         (gzip.compress(FIRST)[:-9], "cannot be unpacked"),
@@ -177,4 +177,4 @@ def test_a_spoilt_file_gives_only_turns_and_causes(sample, at, cut, put):
         for place, value in read_records(io.BytesIO(content[:at] + put + content[at + cut :]), 0, formats):
             assert "line " in place
             with suppress(BadRecord):
-                assert repr(formats.read(value)).startswith(("[Row", "[Chat", "None"))
+                assert repr(formats.read(value)).startswith(("[Row", "[Conversation", "[Said", "None"))

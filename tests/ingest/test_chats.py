@@ -107,6 +107,7 @@ def export(conversation_id="x"):
 def test_a_chatgpt_conversation_is_the_branch_that_the_user_last_saw(logs, current_node):
     logs.add(json.dumps(export() | {"current_node": current_node}))
     assert logs.turns("turn_id", *TEXTS) == [
+        ("x:-1", "Where?", "An answer that was replaced", None),
         ("x:0", "Where?", "In Oslo.", "Draw it"),
         ("x:1", "Draw it", "", None),
     ]
@@ -114,14 +115,14 @@ def test_a_chatgpt_conversation_is_the_branch_that_the_user_last_saw(logs, curre
 
 def test_a_chatgpt_turn_keeps_the_time_of_its_answer(logs):
     logs.add(json.dumps(export()))
-    assert json.loads(logs.turns("turn_id", "extra")[0][1])["create_time"] == 1772442000.5
+    assert json.loads(logs.turns("turn_id", "extra")[1][1])["create_time"] == 1772442000.5
 
 
 def test_a_broken_tree_is_rejected_alone(logs):
     looped = export("y")
     looped["mapping"]["root"]["parent"] = "9"
     report = logs.add(json.dumps([looped, export("z") | {"current_node": "gone"}, export()]))
-    assert report.turns == 2
+    assert (report.turns, report.conversations) == (3, 1)
     assert ["loop" in report.rejected[0].cause, "'gone'" in report.rejected[1].cause] == [True, True]
 
 

@@ -112,11 +112,10 @@ def test_a_position_column_settles_the_order(logs):
     assert [each[1:] for each in report.rejected] == [("line 2", "turn 'c:1' is stored with other text")]
 
 
-def test_another_answer_never_overwrites_the_stored_one(logs):
+def test_another_request_never_overwrites_the_stored_one(logs):
     logs.add([chat("a?", "a.", id="c")])
-    for other in (chat("a?", "other", id="c"), chat("x", "y", id="c"), row("a", answer="other")):
-        with pytest.raises(OczyError, match="stored with other text"):
-            logs.add([other])
+    with pytest.raises(OczyError, match="stored with other text"):
+        logs.add([chat("x", "y", id="c")])
     assert logs.turns("answer") == ["a."]
 
 

@@ -139,10 +139,10 @@ def test_a_marker_makes_no_label(logs):
 
 
 def test_own_column_names_are_proposed_then_used_and_remembered(logs):
-    with pytest.raises(OczyError, match="--column request=Prompt --column answer=response"):
-        logs.add("Prompt,response\na,b\n")
-    logs.add("Prompt,response,request\na,b,17\n", request="prompt", answer="Response")
-    logs.add("prompt,response\nc,d\n", "request,answer\ne,f\n")
+    with pytest.raises(OczyError, match="--column request=Asked --column answer=bot_said"):
+        logs.add("Asked,bot_said\na,b\n")
+    logs.add("Asked,bot_said,request\na,b,17\n", request="asked", answer="Bot said")
+    logs.add("asked,bot_said\nc,d\n", "request,answer\ne,f\n")
     assert sorted(logs.turns("request", "extra")) == [("a", '{"request": "17"}'), ("c", None), ("e", None)]
 
 
@@ -155,8 +155,8 @@ def test_a_mistyped_mapping_imports_nothing(logs):
 
 
 def test_a_likely_id_or_label_column_is_pointed_out(logs):
-    notes = " ".join(logs.add([row("a", None, session_id=1, label="corrected")]).notes)
-    assert "--column conversation_id=session_id" in notes
+    notes = " ".join(logs.add([row("a", None, ticket=1, label="corrected")]).notes)
+    assert "--column conversation_id=ticket" in notes
     assert "--column outcome=label" in notes
 
 

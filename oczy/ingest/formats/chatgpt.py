@@ -1,14 +1,15 @@
 """A conversation of a ChatGPT export: a tree of messages, of which the user last saw one branch."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from oczy.core.display import quoted
-from oczy.ingest.columns import Layout
-from oczy.ingest.formats.base import Cells, LogFormat
-from oczy.ingest.formats.messages import Message, make_chat
-from oczy.ingest.records import BadRecord, Chat, as_id, as_text
+from oczy.ingest.columns import Cells, Layout
+from oczy.ingest.formats.base import LogFormat
+from oczy.ingest.nested import nested
+from oczy.ingest.records import BadRecord, as_id, as_text
+from oczy.ingest.shapes import ROOT, Conversation, Message
+from oczy.ingest.speech.messages import make_message
 
 _NOT_SAID = ("user_editable_context", "model_editable_context", "thoughts", "reasoning_recap")
 _HIDING_FLAGS = (
@@ -24,17 +25,30 @@ _CITATION = re.compile(
 
 
 class ChatGpt(LogFormat):
+    name = "ChatGPT export"
+
     def recognises(self, cells: Cells, layout: Layout) -> bool:
         return "mapping" in cells and (isinstance(cells["mapping"], dict) or "current_node" in cells)
 
-    def read(self, cells: Cells, layout: Layout) -> list[Chat]:
-        nodes = cells["mapping"]
+    def read(self, cells: Cells, layout: Layout) -> list[Conversation]:
+        nodes = nested(cells["mapping"])
         if not isinstance(nodes, dict) or not nodes:
             raise BadRecord("'mapping' holds no messages")
-        branch = list(_up_from(cells.get("current_node") or _latest_leaf(nodes), nodes))
-        messages = filter(None, (_message(_part(node, "message")) for node in reversed(branch)))
+
+        def written(key: str) -> float:
+            time = _part(_part(nodes, key), "message").get("create_time")
+            return time if isinstance(time, int | float) else 0
+
+        messages = []
+        for key in sorted(nodes, key=written):
+            node = _part(nodes, key)
+            parent = str(node.get("parent"))
+            messages.append(
+                _message(_part(node, "message"))._replace(id=key, parent=parent if parent in nodes else ROOT)
+            )
         conversation_id = as_id(cells.get("conversation_id")) or as_id(cells.get("id"))
-        return [make_chat(conversation_id, messages, {"title": cells.get("title")}, is_whole=True)]
+        current = as_id(cells.get("current_node"))
+        return [Conversation(conversation_id, messages, {"title": cells.get("title")}, current=current)]
 
 
 def _part(owner: Any, key: str) -> dict[str, Any]:
@@ -44,32 +58,11 @@ def _part(owner: Any, key: str) -> dict[str, Any]:
     return part or {}
 
 
-def _latest_leaf(nodes: dict[str, Any]) -> str | None:
-    def written(key: str) -> float:
-        time = _part(nodes[key], "message").get("create_time")
-        return time if isinstance(time, int | float) else 0
-
-    parents = {str(_part(nodes, key).get("parent")) for key in nodes}
-    return max((key for key in reversed(nodes) if key not in parents), key=written, default=None)
-
-
-def _up_from(key: Any, nodes: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    if not isinstance(key, str) or key not in nodes:
-        raise BadRecord(f"its last message, {quoted(key)}, is not in 'mapping'")
-    seen = set()
-    while isinstance(key, str) and key in nodes:
-        if key in seen:
-            raise BadRecord(f"the parents of message {quoted(key)} form a loop")
-        seen.add(key)
-        yield (node := _part(nodes, key))
-        key = node.get("parent")
-
-
-def _message(message: dict[str, Any]) -> Message | None:
+def _message(message: dict[str, Any]) -> Message:
     role, content = _part(message, "author").get("role"), _part(message, "content")
     hidden = any(_part(message, "metadata").get(flag) for flag in _HIDING_FLAGS)
     if role not in ("user", "assistant") or hidden or content.get("content_type") in _NOT_SAID:
-        return None
+        return Message("system")
     if role == "assistant" and (
         message.get("recipient") not in (None, "all") or message.get("channel") == "analysis"
     ):
@@ -81,4 +74,4 @@ def _message(message: dict[str, Any]) -> Message | None:
     )
     text = "\n".join(filter(None, texts))
     written = {"create_time": time} if role == "assistant" and (time := message.get("create_time")) else {}
-    return Message(role, _CITATION.sub("", _ENTITY.sub(r"\1", text)), extra=written)
+    return make_message(role, _CITATION.sub("", _ENTITY.sub(r"\1", text)), extra=written)

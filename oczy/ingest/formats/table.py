@@ -1,41 +1,93 @@
-"""A flat table's row: one turn."""
+"""A flat table's row: one turn or, if its cells hold messages, one model call."""
 
 import re
+from typing import Any
 
 from oczy.core.display import quoted
 from oczy.ingest import limits
-from oczy.ingest.columns import Layout
-from oczy.ingest.formats.base import Cells, LogFormat
-from oczy.ingest.records import BadRecord, Row, Turn, as_extra, as_id, as_text, is_blank
+from oczy.ingest.assembly.calls import parsed
+from oczy.ingest.columns import LABELS, Cells, Layout
+from oczy.ingest.formats.base import LogFormat
+from oczy.ingest.formats.calls import read_call
+from oczy.ingest.names import plain_name
+from oczy.ingest.nested import nested
+from oczy.ingest.records import BadRecord, as_extra, as_text, is_blank
+from oczy.ingest.shapes import Call, Row, Turn
+from oczy.ingest.speech.payloads import messages_in, said_in
+from oczy.ingest.speech.spoken import answer_in, request_in
 
 _WHOLE_NUMBER = re.compile(r"\+?([0-9]{1,12})(?:[.,]0*)?")
 
 
 class FlatTable(LogFormat):
+    name = "table of turns"
+    fields = ("request", "answer", "reply", "conversation_id", "position", "time", *LABELS)
+
     def recognises(self, cells: Cells, layout: Layout) -> bool:
         is_chat = "messages" in layout.fields and is_blank(layout.get(cells, "request"))
-        return "request" in layout.fields and "answer" in layout.fields and not is_chat
+        return layout.is_turn and not is_chat
 
-    def read(self, cells: Cells, layout: Layout) -> list[Row]:
-        request, answer, reply = (
-            as_text(layout.get(cells, each), each) for each in ("request", "answer", "reply")
-        )
-        if is_blank(request):
-            raise BadRecord("the request is empty")
-        conversation_id = as_id(layout.get(cells, "conversation_id"))
+    def read(self, cells: Cells, layout: Layout) -> list[Row | Call]:
+        conversation_id = layout.conversation_id(cells)
+        position = _position(cells, layout) if conversation_id else None
         # A position means nothing without a conversation, and is then one more of the user's columns.
-        taken = set(layout.fields.values()) - {
-            layout.fields.get("messages"),
-            None if conversation_id else layout.fields.get("position"),
-        }
-        turn = Turn(
-            request,
-            answer,
-            reply=None if is_blank(reply) else reply,
-            outcome=layout.outcome(cells),
-            extra=as_extra({name: value for name, value in cells.items() if name not in taken}),
-        )
-        return [Row(conversation_id, _position(cells, layout) if conversation_id else None, turn)]
+        taken = ("request", "answer", "reply", "conversation_id", *LABELS, "position" * bool(conversation_id))
+        extra, outcome = layout.without(cells, *taken), self.columns.label(cells, layout)
+        asked, answered = layout.get(cells, "request"), layout.get(cells, "answer")
+        reply = as_text(layout.get(cells, "reply"), "reply")
+        if call := _call(asked, answered, cells, layout):
+            verbatim = (
+                (asked, answered or "")
+                if isinstance(asked, str) and isinstance(answered or "", str)
+                else None
+            )
+            call = call._replace(extra={**call.extra, **extra}, outcome=outcome, verbatim=verbatim)
+            if not (said := parsed(call)):
+                raise BadRecord("the request is empty")
+            if position is None and is_blank(reply) and (said.history or call.resends or call.id):
+                return [call]
+            request, answer, conversation_id = said.last.request, said.answer, call.conversation_id
+        else:
+            asked, answered = as_text(asked, "request"), as_text(answered, "answer")
+            verbatim, request, answer = (asked, answered), request_in(asked), answer_in(answered)
+            if plain_name(layout.fields["request"]) == "instruction" and "request" in layout.guessed:
+                given = as_text(extra.pop(layout.names.get("input", ""), None), "input")
+                request = request if is_blank(given) else f"{request}\n\n{given}"
+        if is_blank(request):
+            raise BadRecord(
+                "the request is empty" if is_blank(asked) else "the request is all the client's text"
+            )
+        turn = Turn(request, answer, None if is_blank(reply) else reply, None, outcome, as_extra(extra))
+        other = None if verbatim == (request, answer) else verbatim
+        return [Row(conversation_id, turn, position, layout.when(cells), other)]
+
+    def placeholder(self, cells: Cells, layout: Layout) -> Row | None:
+        conversation_id = layout.conversation_id(cells)
+        return Row(conversation_id, None, when=layout.when(cells)) if conversation_id else None
+
+
+class NamedTable(FlatTable):
+    """Columns that have oczy's names, or that the user has named, outrank any tool's."""
+
+    def recognises(self, cells: Cells, layout: Layout) -> bool:
+        return super().recognises(cells, layout) and layout.guessed.isdisjoint(("request", "answer"))
+
+
+def _call(asked: Any, answered: Any, cells: Cells, layout: Layout) -> Call | None:
+    """Under oczy's own name, a request in JSON is the user's text, unless it holds messages."""
+    request, answer = nested(asked), nested(answered)
+    if not (isinstance(request, list | dict) or isinstance(answer, list | dict)):
+        return None
+    is_text = isinstance(asked, str) and "request" not in layout.guessed
+    sent = messages_in(request, "user")
+    received = messages_in(answer, "assistant")
+    if not sent and not is_text and isinstance(request, list | dict):
+        sent = said_in(request, "user")
+    if not received and "answer" in layout.guessed and (sent or not isinstance(answered, str)):
+        received = said_in(answer, "assistant")
+    if not (sent or received):
+        return None
+    return read_call(sent or asked, received or answered, cells, layout, body=request, response=answer)
 
 
 def _position(cells: Cells, layout: Layout) -> int | None:

@@ -37,9 +37,9 @@ def _sample(labelled: pl.DataFrame, most: int) -> pl.DataFrame:
     if labelled.height <= most:
         return labelled
     place = {group: rng("train", group).random() for group in labelled["group_id"].unique()}
-    kept = labelled.sort(pl.col("group_id").replace_strict(place), "position").head(most)
+    kept = labelled.sort(pl.col("group_id").replace_strict(place), maintain_order=True).head(most)
     notice(f"critic: trains on {most} of {labelled.height} labelled turns (critic.max_turns), and scores all")
-    return kept.sort("group_id", "position")
+    return kept.sort("group_id", maintain_order=True)
 
 
 def _successors(turns: pl.DataFrame) -> list[int | None]:

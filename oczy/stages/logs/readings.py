@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,6 +36,12 @@ class Wanted(NamedTuple):
     at: int  # the place of the turn in it
 
 
+@dataclass
+class _Branch:
+    digest: str
+    said: list[Said]
+
+
 def wanted_readings(snapshot: Snapshot, settings: Settings, model: StateReader) -> list[Wanted]:
     """A reading's key leaves out the label and the user's other columns, so changing those costs nothing."""
     if tokens_needed(settings.logs) > settings.model.context:
@@ -48,18 +55,21 @@ def wanted_readings(snapshot: Snapshot, settings: Settings, model: StateReader) 
     method = digest([model.identity, lasting_code_digests("oczy.critic.reading"), values])
     wanted = []
     for conversation_id, group in groupby(snapshot.turns, lambda turn: turn.conversation_id):
-        so_far, conversation = digest([method, conversation_id]), list[Said]()
+        main = branch = _Branch(digest([method, conversation_id]), [])
         for turn in group:
+            if not turn.is_regenerated:
+                branch = main
+            elif branch is main or turn.request not in branch.said[-1].replies:
+                branch = _Branch(main.digest, main.said.copy())  # it is no part of a later turn's history
             replies = (
                 () if turn.reply is None else (turn.reply, strip_markers(turn.reply, settings.markers).text)
             )
             said = Said(turn.request, turn.answer, tuple(dict.fromkeys(replies)))
-            so_far = digest([so_far, said.request, said.answer])
+            branch.digest = digest([branch.digest, said.request, said.answer])
             if turn.turn_id not in snapshot.left_out:
-                wanted.append(
-                    Wanted(turn, digest([so_far, said.replies])[:32], conversation, len(conversation))
-                )
-            conversation.append(said)
+                reading = digest([branch.digest, said.replies])[:32]
+                wanted.append(Wanted(turn, reading, branch.said, len(branch.said)))
+            branch.said.append(said)
     return wanted
 
 
@@ -98,7 +108,7 @@ def _typed(layer: int | float) -> tuple[int | float, type]:
 def _framed(
     part: Sequence[Wanted], settings: Settings, model: StateReader
 ) -> Iterator[tuple[Wanted, Framed]]:
-    for _, group in groupby(part, lambda each: (each.turn.conversation_id, each.turn.outcome is None)):
+    for _, group in groupby(part, lambda each: (id(each.conversation), each.turn.outcome is None)):
         turns = list(group)
         frames = list(frame(turns[0].conversation[: turns[-1].at + 1], model, settings.logs))
         yield from ((each, frames[each.at]) for each in turns)

@@ -8,11 +8,11 @@ from typing import NamedTuple, TextIO
 
 from oczy.core.textfile import BAD_BYTES, NOT_UTF8
 from oczy.ingest import limits
-from oczy.ingest.lines import numbered_lines
+from oczy.ingest.containers.lines import numbered_lines
 from oczy.ingest.records import BadRecord, DamagedRow, Record
 
 _DELIMITERS = ",;\t|"
-_TITLE_LINES = 100
+TITLE_LINES = 100
 
 
 class Header(NamedTuple):
@@ -37,11 +37,11 @@ def possible_headers(head: str) -> Iterator[Header]:
     lines = [
         (number, line) for number, line in enumerate(head.split("\n"), 1) if line.strip(_DELIMITERS + " ")
     ]
-    for number, line in lines[:_TITLE_LINES]:
+    for number, line in lines[:TITLE_LINES]:
         for delimiter in _DELIMITERS:
             with suppress(csv.Error):
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-                yield Header(number, delimiter, f"{delimiter} " in line, _trimmed(cells))
+                yield Header(number, delimiter, f"{delimiter} " in line, trimmed(cells))
 
 
 def find_header(head: str, has_fields: Callable[[tuple[str, ...]], object]) -> Header | None:
@@ -67,15 +67,13 @@ def csv_rows(text: TextIO, header: Header) -> Iterator[Record]:
             continue
         if cells is None:
             return
-        trimmed = _trimmed(cells)
-        if not any(trimmed) or trimmed == header.cells:
+        own = trimmed(cells)
+        if not any(own) or own == header.cells:
             continue
         place = f"line {lines.taken[0][0]}"
         row = {name: cell or None for name, cell in zip(names, cells, strict=False)}
-        if len(trimmed) > len(names):
-            cause = (
-                f"{len(trimmed)} cells under {len(names)} columns; quote text that holds {header.delimiter!r}"
-            )
+        if len(own) > len(names):
+            cause = f"{len(own)} cells under {len(names)} columns; quote text that holds {header.delimiter!r}"
             yield Record(place, DamagedRow(cause, row))
         elif any(BAD_BYTES in cell for cell in cells):
             yield Record(place, DamagedRow(NOT_UTF8, row))
@@ -83,11 +81,11 @@ def csv_rows(text: TextIO, header: Header) -> Iterator[Record]:
             yield Record(place, row)
 
 
-def _trimmed(cells: list[str]) -> tuple[str, ...]:
-    trimmed = [cell.strip().strip("\ufeff\x1a") for cell in cells]
-    while trimmed and not trimmed[-1]:
-        trimmed.pop()
-    return tuple(trimmed)
+def trimmed(cells: list[str]) -> tuple[str, ...]:
+    kept = [cell.strip().strip("\ufeff\x1a") for cell in cells]
+    while kept and not kept[-1]:
+        kept.pop()
+    return tuple(kept)
 
 
 class _Lines:

@@ -13,7 +13,7 @@ from typing import Any, TextIO
 from oczy.core.json_values import RefusedJson, StrictJson
 from oczy.core.textfile import BAD_BYTES, NOT_UTF8
 from oczy.ingest import limits
-from oczy.ingest.lines import CHUNK, after_space, numbered_lines
+from oczy.ingest.containers.lines import CHUNK, after_space, numbered_lines
 from oczy.ingest.records import BadFile, BadRecord, Record
 
 _OUTSIDE_A_STRING = re.compile(r'"|[\[{]+|[\]}]+|,|\n[ \t]*')

@@ -1,44 +1,49 @@
 """From the paths that a user gives to open, unpacked files. Packing is told by content, not by name."""
 
+import bz2
 import gzip
 import lzma
 import os
 import re
 import shutil
+import tarfile
 import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
+from itertools import islice
 from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any, NamedTuple, TypeVar
-from zipfile import BadZipFile, ZipFile, ZipInfo
+from zipfile import BadZipFile, ZipFile
 
 from oczy.ingest import limits
 from oczy.ingest.records import BadFile
 
 P = TypeVar("P", bound=PurePath)
+M = TypeVar("M")
 
 _LOG_SUFFIXES = {
-    ".json",
-    ".jsonl",
-    ".ndjson",
-    ".csv",
-    ".tsv",
-    ".parquet",
-    ".pq",
-    ".gz",
-    ".zip",
-    ".log",
-    ".txt",
+    *(".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".xlsm", ".log", ".txt"),
+    *(".gz", ".bz2", ".xz", ".zip", ".tar", ".tgz"),
 }
 _PARTIAL_SUFFIXES = {".part", ".partial", ".filepart", ".crdownload", ".download", ".tmp", ".temp", ".swp"}
 _EXPORT = re.compile(r"conversations([-_ ]\d+)?\.json", re.IGNORECASE)
 _BESIDE_AN_EXPORT = re.compile(
-    r"file[-_].*|(user|user_settings|message_feedback|model_comparisons|shared_conversations|group_chats"
-    r"|shopping|sora|export_manifest|library_files)\.json"
+    r"file[-_].*|(users?|user_settings|message_feedback|model_comparisons|shared_conversations|group_chats"
+    r"|shopping|sora|export_manifest|library_files|projects|memories)\.json"
 )
-_UNPACKING_ERRORS = (OSError, EOFError, ValueError, RuntimeError, BadZipFile, zlib.error, lzma.LZMAError)
+_SIGNS_OF_AN_EXPORT = ("chat.html", "user.json", "users.json")
+_COMPRESSED: dict[re.Pattern[bytes], Callable[[IO[bytes]], Any]] = {
+    re.compile(rb"\x1f\x8b"): gzip.open,
+    re.compile(rb"BZh[1-9]1AY&SY"): bz2.open,
+    re.compile(rb"\xfd7zXZ\0"): lzma.open,
+}
+_TAR = re.compile(rb".{257}ustar(\0| {2}\0)", re.DOTALL)
+_UNPACKING_ERRORS = (
+    *(OSError, EOFError, ValueError, RuntimeError),
+    *(BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
+)
 
 
 class Source(NamedTuple):
@@ -108,29 +113,38 @@ class _Unpacker:
 
     def sources(self, name: str, file: IO[bytes], depth: int) -> Iterator[Source]:
         file.seek(0)
-        magic = file.read(4)
+        magic = file.read(512)
         file.seek(0)
-        is_zip = magic in (b"PK\x03\x04", b"PK\x05\x06")
-        if not is_zip and not magic.startswith(b"\x1f\x8b"):
+        is_zip = magic.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+        opener = next((opener for sign, opener in _COMPRESSED.items() if sign.match(magic)), None)
+        if not (is_zip or opener or _TAR.match(magic)):
             yield Source(name, file, self._room)
         elif depth == limits.PACKING_DEPTH:
             yield Source(name, BadFile(f"packed more than the limit of {depth} times over"))
-        elif is_zip:
-            yield from self._members(name, file, depth)
+        elif opener:
+            yield from self._unpacked(name, partial(opener, file), depth)
         else:
-            yield from self._unpacked(name, partial(gzip.open, file), depth)
+            try:
+                yield from (self._zipped if is_zip else self._tarred)(name, file, depth)
+            except BadFile as error:
+                yield Source(name, error)
+            except _UNPACKING_ERRORS as error:
+                yield Source(name, BadFile(f"a damaged or unfinished {'zip' if is_zip else 'tar'} ({error})"))
 
-    def _members(self, name: str, file: IO[bytes], depth: int) -> Iterator[Source]:
-        try:
-            archive = ZipFile(file)
-            members = self._logs_in(name, archive)
-        except BadFile as error:
-            yield Source(name, error)
+    def _zipped(self, name: str, file: IO[bytes], depth: int) -> Iterator[Source]:
+        archive = ZipFile(file)
+        members = [(each.filename, each) for each in archive.infolist() if not each.is_dir()]
+        names = {name for name, _ in members}
+        is_workbook = "xl/workbook.xml" in names
+        if not is_workbook and names & {"[Content_Types].xml", "content.xml"}:
+            raise BadFile("a spreadsheet or a document, but not .xlsx; save it as that, or as CSV UTF-8")
+        chosen = archive.infolist() if is_workbook else self._logs_among(name, members)
+        if sum(member.file_size for member in chosen) > self._room:
+            raise BadFile(self._too_large)
+        if is_workbook:
+            yield Source(name, file, self._room)
             return
-        except _UNPACKING_ERRORS as error:
-            yield Source(name, BadFile(f"a damaged or unfinished zip ({error})"))
-            return
-        for member in members:
+        for member in chosen:
             if self._room < 0:
                 return
             inner = f"{name}/{member.filename}"
@@ -139,27 +153,45 @@ class _Unpacker:
             else:
                 yield from self._unpacked(inner, partial(archive.open, member), depth)
 
-    def _logs_in(self, name: str, archive: ZipFile) -> list[ZipInfo]:
-        members: dict[PurePosixPath, list[ZipInfo]] = {}  # a zip can hold one name twice
-        for member in archive.infolist():
-            if not member.filename.endswith("/"):
-                members.setdefault(PurePosixPath(member.filename.replace("\\", "/")), []).append(member)
-        if PurePosixPath("[Content_Types].xml") in members or PurePosixPath("content.xml") in members:
-            raise BadFile("a spreadsheet or a document; save it as CSV UTF-8")
+    def _tarred(self, name: str, file: IO[bytes], depth: int) -> Iterator[Source]:
+        """Its members are read where they lie. Only a sparse one is larger than the room that it takes."""
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        with tarfile.open(fileobj=file, mode="r:") as archive:
+            members = list(islice(archive, limits.TAR_MEMBERS + 1))
+            if len(members) > limits.TAR_MEMBERS:
+                raise BadFile(
+                    f"holds more than the limit of {limits.TAR_MEMBERS:,} files; unpack it yourself"
+                )
+            for link in (each for each in members if each.issym() or each.islnk()):
+                self._passed_over(f"{name}/{link.name}")
+            chosen = self._logs_among(name, [(each.name, each) for each in members if each.isfile()])
+            self._room -= max(0, sum(member.size for member in chosen) - size)
+            if self._room < 0:
+                raise BadFile(self._too_large)
+            for member in chosen:
+                if self._room >= 0 and (content := archive.extractfile(member)):
+                    yield from self.sources(f"{name}/{PurePosixPath(member.name)}", content, depth + 1)
+            file.seek(archive.offset)
+            if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):  # tarfile stops there in silence
+                raise BadFile("a damaged or unfinished tar", f"after {members[-1].name}")
+
+    def _logs_among(self, name: str, listed: Iterable[tuple[str, M]]) -> list[M]:
+        members: dict[PurePosixPath, list[M]] = {}  # an archive can hold one name twice
+        for inner, member in listed:
+            parts = inner.replace("\\", "/").split("/")
+            members.setdefault(PurePosixPath(*(each for each in parts if each != "..")), []).append(member)
         logs, others = _sorted_out(members)
         export = [path for path in logs if _EXPORT.fullmatch(path.name)]
-        if export and any(path.name in ("chat.html", "user.json") for path in members):
+        if export and any(path.name in _SIGNS_OF_AN_EXPORT for path in members):
             logs, others = export, []  # the rest is the account's data and uploads
         elif len(members) == 1 and others:
             logs, others = others, []
         for path in others:
             self._passed_over(f"{name}/{path}")
         if not logs:
-            raise BadFile("the zip holds no JSON, JSONL, CSV or Parquet file")
-        chosen = [member for path in logs for member in members[path]]
-        if sum(member.file_size for member in chosen) > self._room:
-            raise BadFile(self._too_large)
-        return chosen
+            raise BadFile("the archive holds no JSON, JSONL, CSV, Parquet or .xlsx file")
+        return [member for path in logs for member in members[path]]
 
     def _unpacked(
         self, name: str, opener: Callable[[], AbstractContextManager[Any]], depth: int

@@ -1,0 +1,1 @@
+"""Records from bytes: archives, JSON, CSV, Parquet and workbooks."""

@@ -1,0 +1,40 @@
+"""A conversation of Claude's data export."""
+
+from typing import Any
+
+from oczy.core.display import quoted
+from oczy.ingest.columns import Cells, Layout
+from oczy.ingest.formats.base import LogFormat, parent_id
+from oczy.ingest.nested import objects
+from oczy.ingest.records import BadRecord, as_id
+from oczy.ingest.shapes import Conversation, Message
+from oczy.ingest.speech.messages import make_message, role_of
+
+
+class ClaudeExport(LogFormat):
+    name = "Claude export"
+
+    def recognises(self, cells: Cells, layout: Layout) -> bool:
+        return layout.has("chatmessages") and "messages" not in layout.fields.keys() - layout.guessed
+
+    def read(self, cells: Cells, layout: Layout) -> list[Conversation]:
+        messages = [_message(each) for each in objects(layout.named(cells, "chatmessages"))]
+        current = as_id(layout.named(cells, "currentleafmessageuuid"))
+        conversation_id = as_id(layout.named(cells, "uuid", "id")) or layout.conversation_id(cells)
+        extra = {"title": layout.named(cells, "name")}
+        return [Conversation(conversation_id, messages, extra, current=current)]
+
+
+def _message(message: dict[str, Any]) -> Message:
+    """`text` may be empty, or may have the reasoning too, so it counts only where there are no parts."""
+    sender = message.get("sender") or message.get("role")
+    if not (role := role_of(sender)):
+        raise BadRecord(f"unknown sender {quoted(sender)}")
+    content = message.get("content") or message.get("text")
+    found = make_message(
+        role, content, extra={"created_at": message.get("created_at")} if role != "user" else {}
+    )
+    if role == "user" and not found.text and message.get("text"):  # dictated
+        found = make_message(role, message["text"])
+    parent = parent_id(message["parent_message_uuid"]) if message.get("parent_message_uuid") else None
+    return found._replace(id=as_id(message.get("uuid")), parent=parent)

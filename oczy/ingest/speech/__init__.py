@@ -1,0 +1,1 @@
+"""Who said what: messages in any dialect, without reasoning or injected text."""

@@ -1,0 +1,124 @@
+"""The messages in what a program was given and what it returned, whatever it wrapped them in."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from oczy.ingest import names
+from oczy.ingest.names import plain_name
+from oczy.ingest.nested import as_object, nested
+from oczy.ingest.records import is_blank
+from oczy.ingest.shapes import Message
+from oczy.ingest.speech.messages import has_known_role, make_message, read_messages, role_of
+
+_LISTS = {
+    "user": ("messages", "contents", "input", "body", "request", "kwargs", "args", "inputs"),
+    "assistant": (
+        "choices",
+        "candidates",
+        "generations",
+        "messages",
+        "output",
+        "message",
+        "body",
+        "response",
+    ),
+}
+_ONE_OF = ("choices", "candidates", "generations")  # the client shows the first
+_TEXTS = {
+    "user": (*names.REQUESTS[0], "request", "message", "text", "content", "msg", "task"),
+    "assistant": (
+        "answer",
+        *names.ANSWERS[0],
+        "finaloutput",
+        "finalanswer",
+        "result",
+        "reply",
+        "text",
+        "content",
+    ),
+}
+_HISTORIES = ("chathistory", "history", "conversationhistory")
+_DEPTH = 6
+
+
+def messages_in(value: Any, role: str, depth: int = 0) -> list[Message] | None:
+    """Only messages that say who wrote them, as a request's or a completion's body has. Else None."""
+    value = nested(value)
+    if has_known_role(value):
+        return read_messages([value])
+    if depth > _DEPTH:
+        return None
+    if isinstance(value, list):
+        if any(map(has_known_role, value)) or (value and all(map(_is_pair, value))):
+            return read_messages([_with_role(each, role) for each in value])
+        inner = (messages_in(each, role, depth + 1) for each in value[:5] if not isinstance(each, str))
+        return next(filter(None, inner), None)
+    if not isinstance(value, dict):
+        return None
+    if role == "user" and "model" in value and isinstance(value.get("input"), str):  # of the Responses API
+        return [*_system(value), make_message(role, value["input"])]
+    for key in (key for key in _LISTS[role] if value.get(key)):
+        if found := _choice(value[key]) if key in _ONE_OF else messages_in(value[key], role, depth + 1):
+            return [*_system(value), *found] if role == "user" else found
+    return None
+
+
+def said_in(value: Any, role: str, depth: int = 0, *, is_alone: bool = True) -> list[Message] | None:
+    """Also plain text, and text under a usual name, as in {"question": ...} or a function's arguments."""
+    if found := messages_in(value, role):
+        return found
+    inner = nested(value)
+    if isinstance(inner, str | int | float) and not isinstance(inner, bool):
+        return None if is_blank(inner) else [make_message(role, inner)]
+    if depth > _DEPTH or not inner:
+        return None
+    if isinstance(inner, list):
+        if all(isinstance(each, dict) and "type" in each for each in inner):
+            return [make_message(role, inner)]
+        return said_in(inner[0], role, depth + 1) if len(inner) == 1 else None
+    if not isinstance(inner, dict):
+        return None
+    plain = {plain_name(name): each for name, each in inner.items() if each}
+    keys = [key for key in (*_TEXTS[role], *_LISTS[role]) if key in plain]
+    if is_alone := is_alone and role == "user" and len(plain) == 1:  # a sole argument may have any name
+        keys = list(plain)
+    found = next(
+        filter(None, (said_in(plain[key], role, depth + 1, is_alone=is_alone) for key in keys)), None
+    )
+    histories = (messages_in(plain.get(key), role) for key in _HISTORIES if role == "user")
+    return found and [*next(filter(None, histories), []), *found]
+
+
+def received_in(value: Any) -> list[Message]:
+    """What a model returned. If it is no message, it is the answer itself, even if that is JSON."""
+    if found := messages_in(value, "assistant"):
+        return found
+    inner = nested(value)
+    if isinstance(inner, list) and inner and all(isinstance(each, dict) and "type" in each for each in inner):
+        return [make_message("assistant", inner)]
+    if isinstance(value, str):
+        return [] if is_blank(value) or inner in ({}, []) else [make_message("assistant", value)]
+    return said_in(value, "assistant") or []
+
+
+def _is_pair(value: Any) -> bool:
+    return isinstance(value, list) and len(value) == 2 and role_of(value[0]) is not None
+
+
+def _with_role(message: Any, role: str) -> Any:
+    return {"role": role, "content": message} if isinstance(message, str) else message
+
+
+def _choice(choices: Any) -> list[Message] | None:
+    while isinstance(choices := nested(choices), list) and choices:
+        choices = choices[0]
+    choice = as_object(choices)
+    message = next((choice[key] for key in ("message", "content", "delta") if choice.get(key)), None)
+    if isinstance(message, dict):
+        return read_messages([message if has_known_role(message) else message | {"role": "assistant"}])
+    return [make_message("assistant", choice["text"])] if "text" in choice else None
+
+
+def _system(body: dict[str, Any]) -> Sequence[Message]:
+    prompt = body.get("system") or body.get("instructions")
+    return [make_message("system", prompt)] if prompt else []

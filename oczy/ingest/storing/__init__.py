@@ -1,0 +1,1 @@
+"""Puts assembled conversations into a dataset, beside what it holds of them."""
