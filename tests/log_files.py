@@ -3,10 +3,12 @@
 import csv
 import io
 import json
-from itertools import count
+from itertools import count, groupby
+
+from openpyxl import Workbook
 
 from oczy.datasets.dataset import open_dataset
-from oczy.ingest.importing import import_logs
+from oczy.ingest.importing import import_logs, import_watched
 
 
 def jsonl(records):
@@ -33,6 +35,31 @@ def chat(*texts, **fields):
     return {"messages": [{"role": roles[n % 2], "content": text} for n, text in enumerate(texts)]} | fields
 
 
+def said(role, text, conversation_id="c", **fields):
+    return {"conversation_id": conversation_id, "role": role, "content": text} | fields
+
+
+def call(*texts, **fields):
+    """The last text is the model's."""
+    answer = {"role": "assistant", "content": texts[-1]}
+    return chat(*texts[:-1]) | {"response": {"choices": [{"message": answer}]}} | fields
+
+
+def at(minute, second=0):
+    return f"2026-03-01T10:{minute:02}:{second:02}Z"
+
+
+def workbook(**sheets):
+    book, file = Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for cells in rows:
+            sheet.append(list(cells))
+    book.save(file)
+    return file.getvalue()
+
+
 class Logs:
     """A dataset, and a folder for the files that go into it."""
 
@@ -50,6 +77,9 @@ class Logs:
     def add(self, *contents, **columns):
         return import_logs(self.home, self.name, [self.write(each) for each in contents], columns)
 
+    def watch(self):
+        return import_watched(self.home, self.name, self.folder / "inbox")
+
     def open(self):
         return open_dataset(self.home, self.name)
 
@@ -59,6 +89,10 @@ class Logs:
         if len(fields) == 1:
             return [getattr(turn, fields[0]) for turn in turns]
         return [tuple(getattr(turn, field) for field in fields) for turn in turns] if fields else turns
+
+    def conversations(self):
+        """The requests of each."""
+        return [[it.request for it in own] for _, own in groupby(self.turns(), lambda it: it.conversation_id)]
 
     def other(self):
         return Logs(self.folder, f"{self.name}-{next(self._numbers)}")

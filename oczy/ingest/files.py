@@ -147,6 +147,16 @@ def _is_part(value: Any, columns: Columns) -> bool:
     return is_message(value) and "conversation_id" not in columns.layout(tuple(value)).fields
 
 
+def _is_one_chat(items: list[Any], owner: dict[str, Any], columns: Columns) -> bool:
+    """Else the list is of conversations, or is a page of a table of messages."""
+    if not any(map(is_message, items[:10])):
+        return False
+    named = {repr(columns.layout(tuple(it)).get(it, "conversation_id")) for it in items if is_message(it)}
+    layout = columns.layout(tuple(owner))
+    is_page = "messages" in layout.guessed and "conversation_id" not in layout.fields and not layout.has("id")
+    return len(named - {"None"}) < 2 and not is_page
+
+
 def _wrapped(value: Any, formats: Formats) -> list[Any] | None:
     """The records of `[...]` on one line, or of an envelope such as `{"data": [...]}`."""
 
@@ -165,7 +175,7 @@ def _wrapped(value: Any, formats: Formats) -> list[Any] | None:
         return None
     lists = [items for items in value.values() if holds_records(items)]
     if chosen:  # as {"conversations": [...]} is, unless the list is of its own messages
-        lists = [items for items in lists if not any(map(is_message, items[:10]))]
+        lists = [items for items in lists if not _is_one_chat(items, value, formats.columns)]
     elif not lists and len(value) <= 3:
         inner = (_wrapped(each, formats) for each in value.values() if isinstance(each, dict))
         lists = [items for items in inner if items]

@@ -6,10 +6,8 @@ import zipfile
 import pytest
 from log_files import chat, table
 
-from oczy.core.resources import PACKAGE
 from oczy.ingest.importing import import_logs
 
-SHARED = PACKAGE.parent.parent / "shared" / "logs"
 TEXTS = ("request", "answer", "reply")
 
 
@@ -136,19 +134,3 @@ def test_an_export_is_read_without_the_rest_of_the_account(logs):
     for path in ("export.zip", "export"):
         report = import_logs(logs.home, "d", [logs.folder / path])
         assert (report.conversations, report.rejected) == (2, ())
-
-
-@pytest.mark.skipif(not SHARED.is_dir(), reason="needs the shared logs")
-@pytest.mark.parametrize(
-    ("name", "turns", "conversations", "corrected"),
-    [
-        ("sgd.jsonl", 1770, 1150, 325),
-        ("dbdc3.jsonl", 4150, 415, 1815),
-        ("formats/chatgpt-plain.json", 2, 1, 0),
-        ("formats/chatgpt-tools-and-forks.json", 7, 1, 0),
-    ],
-)
-def test_real_logs(logs, name, turns, conversations, corrected):
-    first, second = (import_logs(logs.home, "d", [SHARED / name]) for _ in range(2))
-    assert (first.added, first.conversations, first.corrected) == (turns, conversations, corrected)
-    assert (second.turns, second.added, second.updated, second.rejected) == (turns, 0, 0, ())

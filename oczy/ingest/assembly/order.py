@@ -34,10 +34,11 @@ def in_order(entries: Sequence[Entry[T]]) -> list[Entry[T]] | None:
     is_timed = all(any(entry.time is not None for entry in own) for own in files)
     if is_timed and not numbers and all(len(own) > 1 and len({it.time for it in own}) == 1 for own in files):
         is_timed = len(files) == 1 or len({entry.time for entry in entries}) == 1  # else it dates the export
+    if not is_timed and numbers:
+        return [entries[at] for at in sorted(range(len(entries)), key=numbers.__getitem__)]
     if not is_timed:
-        return (
-            [entries[at] for at in sorted(range(len(entries)), key=numbers.__getitem__)] if numbers else None
-        )
+        is_numbered = all(as_number(entry.when.order) is not None for entry in entries)
+        return list(entries) if is_numbered and len(files) == 1 else None
     numbers = numbers or _numbers([entry.when.serial for entry in entries]) or [0.0] * len(entries)
     keys: list[tuple[float, float, int, int]] = []
     for own in files:
@@ -73,6 +74,9 @@ def once_each(
 def taking_turns(ordered: Sequence[Entry[Said]]) -> list[Entry[Said]]:
     """A request and its answer often have one time. If so, the request comes first."""
     found = list(ordered)
+    moments = [list(own) for _, own in groupby(ordered, lambda entry: (entry.time, entry.when.order))]
+    if all(len(own) > 1 and sum(it.item.message.role == "user" for it in own) == 1 for own in moments):
+        return [it for own in moments for it in sorted(own, key=lambda it: it.item.message.role != "user")]
     roles = ["assistant", *(entry.item.message.role for entry in found), "user"]
     for at, (one, other) in enumerate(pairwise(ordered)):
         is_tied = (one.time, one.when.order) == (other.time, other.when.order) != (None, None)

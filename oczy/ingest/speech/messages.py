@@ -28,6 +28,11 @@ _TEXT_PARTS = (None, "text", "input_text", "output_text", "refusal")
 _CALL_PARTS = {"tooluse", "toolcall", "functioncall", "servertooluse"}
 _RESULT_PARTS = {"toolresult", "toolcallresponse", "functionresponse", "toolreturn"}
 _KNOWN_PARTS = {*_TEXT_PARTS, "thinking", "reasoning", "image", "image_url", "tool_use", "tool_result"}
+_UNTYPED_PARTS = {
+    *("text", "thought", "thoughtsignature", "reasoningcontent", "inlinedata", "filedata", "image"),
+    *_CALL_PARTS,
+    *_RESULT_PARTS,
+}
 _REDACTED = re.compile(r"redacted.by.litel+m.{0,60}|__REDACTED__", re.IGNORECASE)
 
 
@@ -125,8 +130,10 @@ def make_message(
 def parts_in(content: Any) -> Any:
     """Where content can only be text, as in a cell or an attribute, a list of parts is written as JSON."""
     found = nested(content)
-    is_parts = isinstance(found, list) and all(isinstance(each, dict) for each in found)
-    return found if is_parts and any(str(each.get("type")) in _KNOWN_PARTS for each in found) else content
+    if not (isinstance(found, list) and found and all(isinstance(each, dict) for each in found)):
+        return content
+    is_untyped = all(each and _UNTYPED_PARTS.issuperset(map(plain_name, each)) for each in found)
+    return found if is_untyped or any(str(each.get("type")) in _KNOWN_PARTS for each in found) else content
 
 
 def _unwrapped(message: dict[str, Any]) -> dict[str, Any]:
