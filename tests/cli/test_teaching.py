@@ -169,6 +169,13 @@ def test_logs_without_times_keep_the_order_of_their_import(tmp_path):
     assert [each.text for each in logged if not each.is_reply] == ["9", "10", "2"]
 
 
+def test_a_regenerated_answer_is_not_taught_from(tmp_path):
+    logs = [chat("c", None, "Capital?", "Sydney", "No"), chat("c", None, "Capital?", "Canberra", "Thanks")]
+    imported(home := tmp_path / "home", logs)
+    last = logged_messages(home, "chats", ScanSettings())[-1]
+    assert [each.content for each in last.messages] == ["Capital?", "Canberra", "Thanks"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

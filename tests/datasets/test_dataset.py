@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from log_files import chat, jsonl, row
+from log_files import at, chat, jsonl, row
 from support import FIXTURES
 
 from oczy.core.errors import OczyError, TransientError
@@ -16,6 +16,8 @@ from oczy.datasets.dataset import LogTurn, changing_dataset, dataset_folder, dat
 from oczy.ingest import importing
 from oczy.ingest.importing import import_logs, import_watched
 from oczy.ingest.sheet import write_sheet
+
+MISREAD = FIXTURES / "dataset-1-misread"
 
 
 def stored(logs):
@@ -38,6 +40,30 @@ def test_a_dataset_of_format_1_opens_whole(logs):
         ]
     )
     assert (report.turns, report.added, report.forgotten) == (2, 0, 1)
+
+
+@pytest.mark.parametrize("file", sorted((MISREAD / "logs").iterdir()), ids=lambda path: path.name)
+def test_a_file_that_format_1_read_otherwise_adds_nothing_to_its_dataset(logs, file):
+    """Release 49dbe10 imported the folder `logs`."""
+    stored(logs).parent.mkdir(parents=True)
+    shutil.copy(MISREAD / "turns.sqlite", stored(logs))
+    before = logs.turns("turn_id", "request", "answer", "reply")
+    for _ in range(2):
+        report = import_logs(logs.home, "d", [file])
+        assert (report.added, logs.turns("turn_id", "request", "answer", "reply")) == (0, before)
+    assert len(before) == 18
+
+
+def test_a_dataset_of_format_2_opens_whole(logs):
+    shutil.copytree(FIXTURES / "dataset-2", dataset_folder(logs.home, "d"))
+    assert logs.turns("turn_id", "position", "answer", "reply", "outcome") == [
+        ("r:-1", 0, "Sydney", None, None),
+        ("r:0", 0, "Canberra", "Thanks", None),
+        ("t:0", 0, "b.", "c?", "corrected"),
+        ("t:1", 1, "c.", None, None),
+    ]
+    logs.add([row("a", "t", created_at=at(0), vote=0)])
+    assert logs.turns("answer", "outcome")[2:] == [("a.", None), ("b.", "corrected"), ("c.", None)]
 
 
 @pytest.mark.parametrize("name", ["", "..", "a/b", ".a", "a\n", "-a", "a" * 61])

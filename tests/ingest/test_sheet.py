@@ -137,3 +137,21 @@ def test_the_commands(logs, oczy):
     assert json.loads(oczy("datasets", "--json").stdout) == [
         {"name": "d", "turns": 1, "conversations": 1, "corrected": 0, "accepted": 1, "unlabelled": 0}
     ]
+
+
+def test_a_dry_run_shows_what_an_import_would_read_and_stores_nothing(logs, oczy):
+    content = "Thread;Prompt;Response;Day\n7;Thé?;Oui.;04/03/2026\n7;Café?;Non.;03/04/2026\n"
+    flags = ("--encoding", "cp1252", "--day-first", "--column", "time=day")
+    path = logs.write(content.encode("cp1252"), "chats.csv")
+    shown = oczy("import", path, "--dry-run", *flags).stdout
+    assert "table of turns" in shown
+    assert "request=Prompt, answer=Response, conversation_id=Thread, time=Day" in shown
+    assert shown.index("conversation 7") < shown.index("Thé?") < shown.index("Non.")
+    assert not logs.home.exists()
+
+    oczy("import", path, "--name", "d", *flags)
+    stored = (file := logs.home / "datasets/d/turns.sqlite").read_bytes()
+    more = logs.write("Thread,Prompt,Response,Day\n7,Eau?,Oui.,25/04/2026\n")
+    report = json.loads(oczy("import", more, "--name", "d", "--dry-run", "--json").stdout)
+    assert [each["request"] for each in report["preview"]] == ["Thé?", "Café?", "Eau?"]
+    assert (report["added"], file.read_bytes()) == (1, stored)

@@ -57,6 +57,11 @@ def test_a_pair_is_the_request_the_corrected_answer_and_the_one_that_followed():
     }
 
 
+def test_a_regenerated_answer_is_no_part_of_a_pair_or_its_history():
+    discarded = Scored(LogTurn("a:-1", "a", 0, "hi", "go away", "no", "corrected", None, None), 0.5, 0.9)
+    assert pairs_of([discarded, *SUM], chat=True) == pairs_of(SUM, chat=True)
+
+
 def test_a_request_that_needs_earlier_turns_makes_a_pair_only_with_them():
     twice = conversation("b", ("q", "x", 0.9, None), ("no", "y", 0.9, None), ("no!", "z", None, None))
     for scored, faults in ((SUM, ["needs_history"]), (twice, [])):

@@ -9,6 +9,7 @@ from unittest.mock import patch
 import numpy as np
 import polars as pl
 import pytest
+from log_files import chat
 from logs_support import chats, fake_logs_home, imported
 from polars import col
 from sklearn.metrics import precision_score, recall_score, roc_auc_score, roc_curve
@@ -151,6 +152,15 @@ def test_new_conversations_cost_only_their_own_calls_and_shards_and_a_label_cost
         (home / "runs" / f"{find_run(home, name).id}.json").unlink()
     oczy(home, "gc")
     assert shards(home) == old
+
+
+def test_a_regenerated_turn_is_read_too_and_is_not_in_the_history_of_later_ones(home):
+    imported(home, [chat("Capital?", "Canberra", "Thanks", "Welcome", id="new")])
+    record_fake_run(home, "before", "encode", from_run="logs")
+    imported(home, [chat("Capital?", "Sydney", id="new")])
+    assert calls(record_fake_run(home, "after", "encode", from_run="logs")) == 1
+    found = api.sql("select turn_id, position from traces where group_id = 'new'", run="after", home=home)
+    assert sorted(found.rows()) == [("new:-1", 0), ("new:0", 0), ("new:1", 1)]
 
 
 def test_out_of_time_a_run_goes_on_with_the_labelled_turns_it_has_and_the_next_continues(tmp_path):

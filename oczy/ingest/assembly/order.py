@@ -21,7 +21,10 @@ class Entry(NamedTuple, Generic[T]):
 
 
 def by_file(entries: Sequence[Entry[T]]) -> list[list[Entry[T]]]:
-    return [list(own) for _, own in groupby(entries, lambda entry: entry.file)]
+    files = _files(entries)
+    if len(files) > 1 and all(map(_is_dated_as_a_whole, files)):
+        files.sort(key=lambda own: own[0].time or 0)
+    return files
 
 
 def in_order(entries: Sequence[Entry[T]]) -> list[Entry[T]] | None:
@@ -30,15 +33,15 @@ def in_order(entries: Sequence[Entry[T]]) -> list[Entry[T]] | None:
     A record with no time stays beside the one above it.
     """
     numbers = _numbers([entry.when.order for entry in entries])
-    files = by_file(entries)
+    files = _files(entries)
     is_timed = all(any(entry.time is not None for entry in own) for own in files)
-    if is_timed and not numbers and all(len(own) > 1 and len({it.time for it in own}) == 1 for own in files):
-        is_timed = len(files) == 1 or len({entry.time for entry in entries}) == 1  # else it dates the export
+    if is_timed and not numbers and len(files) > 1 and all(map(_is_dated_as_a_whole, files)):
+        is_timed = len({entry.time for entry in entries}) == 1
     if not is_timed and numbers:
         return [entries[at] for at in sorted(range(len(entries)), key=numbers.__getitem__)]
     if not is_timed:
         is_numbered = all(as_number(entry.when.order) is not None for entry in entries)
-        return list(entries) if is_numbered and len(files) == 1 else None
+        return list(entries) if is_numbered else None
     numbers = numbers or _numbers([entry.when.serial for entry in entries]) or [0.0] * len(entries)
     keys: list[tuple[float, float, int, int]] = []
     for own in files:
@@ -102,6 +105,18 @@ def joined(files: Sequence[Sequence[Entry[T]]], text: Callable[[T], Hashable]) -
         found += own[skip:]
         texts += new[skip:]
     return found
+
+
+def _files(entries: Sequence[Entry[T]]) -> list[list[Entry[T]]]:
+    return [list(own) for _, own in groupby(entries, lambda entry: entry.file)]
+
+
+def _is_dated_as_a_whole(file: Sequence[Entry[T]]) -> bool:
+    """Several turns with one time: that may be the export's, and a later export may repeat them."""
+    if file[0].time is None or any(entry.time != file[0].time for entry in file):
+        return False
+    turns = [it.item for it in file if not isinstance(it.item, Said) or it.item.message.role == "user"]
+    return any(each != turns[0] for each in turns)
 
 
 def _begin_alike(texts: Sequence[Hashable], start: int, new: Sequence[Hashable]) -> bool:

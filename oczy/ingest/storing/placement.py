@@ -46,6 +46,9 @@ def place_turns(
     conflicts = [_first_conflict(stored, present, keys, start) for start in starts]
     for start, (met, conflict) in zip(starts, conflicts, strict=True):
         if met and conflict is None:
+            known = start + len(turns) > stored.end and _in_any_order(stored, keys)
+            if known and _are_the_same_rows(stored, present, known):
+                return Placement([known.get(index) for index in range(len(turns))])
             return Placement(from_position(start))
 
     first_index, first = next(iter(present.items()))
@@ -97,6 +100,12 @@ def _in_any_order(stored: StoredTurns, keys: dict[int, bytes]) -> dict[int, int]
         return None
     new = (index for index in keys if index not in positions)
     return positions | dict(zip(list(new), count(stored.end), strict=False))
+
+
+def _are_the_same_rows(stored: StoredTurns, turns: dict[int, Turn], positions: dict[int, int]) -> bool:
+    """Their other columns, such as a time, tell them apart and are as stored."""
+    pairs = [(old.extra, turns[index].extra) for index, at in positions.items() if (old := stored.turn(at))]
+    return len(set(pairs)) > 1 and all(old == new for old, new in pairs)
 
 
 def _likely_starts(stored: StoredTurns, turns: dict[int, Turn], keys: dict[int, bytes]) -> list[int]:
