@@ -15,8 +15,9 @@ _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)[./-] ?(\d\d?)[./-] ?\d\d")
 _NUMBER = re.compile(r"(?!(?:19|20)\d{6}(?:\d{6})?$)\d+([.,]\d*)?(e\+?\d+)?", re.IGNORECASE)  # not 20261207
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-][\d:]+)?)?")
 # What dateutil refuses or misreads in the times that JavaScript, Go and web servers print: a zone's name
-# after its offset, a name before it (which turns its sign), and a colon between the year and the hour.
-_NOISE = re.compile(r"(?<=[+-]\d{4}) [(A-Z].*|(?:GMT|UTC)(?=[+-]\d)|(?<=/\d{4}):")
+# after its offset, a name before it (which turns its sign), and a colon or an @ before the hour.
+_NOISE = re.compile(r"(?<=[+-]\d{4}) [(A-Z].*|(?:GMT|UTC)(?=[+-]\d)|(?<=/\d{4}):|@")
+_DOTTED_CLOCK = re.compile(r"(?<=\d )(\d\d?)\.(\d\d)\.(\d\d)(?!\d)")  # Oracle's, and some locales'
 _YEARS = range(2010, 2100)  # any other is more likely an amount or a duration
 _LONGEST = 100
 _NO_DATE = datetime(1, 1, 1)  # fills in what a value lacks, or today's date would
@@ -44,7 +45,8 @@ def read_date(text: str, day_first: bool) -> datetime | None:
         else:
             with warnings.catch_warnings(action="ignore", category=parser.UnknownTimezoneWarning):
                 day_first = day_first and day_and_month(text) is not None
-                time = parser.parse(_NOISE.sub(" ", text), default=_NO_DATE, dayfirst=day_first)
+                text = _DOTTED_CLOCK.sub(r"\1:\2:\3", _NOISE.sub(" ", text))
+                time = parser.parse(text, default=_NO_DATE, dayfirst=day_first)
         time = time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
     except (ValueError, ArithmeticError):
         return None

@@ -16,10 +16,11 @@ codecs.register_error("oczy.mark", lambda error: (BAD_BYTES, getattr(error, "end
 
 
 def open_text(file: IO[bytes], encoding: str | None = None) -> io.TextIOWrapper:
-    """UTF-8, -16 or -32 unless another is named, with every line ending as a line feed."""
+    """UTF-8, -16 or -32 as its start shows, or else as named, with every line ending as a line feed."""
     start = file.read(4)
     file.seek(0)
-    return io.TextIOWrapper(file, encoding or json.detect_encoding(start), errors="oczy.mark")
+    shown = json.detect_encoding(start)
+    return io.TextIOWrapper(file, encoding if encoding and shown == "utf-8" else shown, errors="oczy.mark")
 
 
 def read_text(path: Path) -> str:

@@ -48,6 +48,13 @@ _FORMAT_2 = (
     # It also took a call's id for a conversation's.
     """INSERT OR IGNORE INTO earlier_columns
         SELECT 'id', 0 FROM turns WHERE conversation_id GLOB 'chatcmpl-*' OR conversation_id GLOB 'resp_*'""",
+    # And it took a table's word for "none" for an id.
+    """INSERT OR IGNORE INTO earlier_columns SELECT conversation_id, 0 FROM turns
+        WHERE lower(conversation_id) IN ('null', '\\n', '#n/a', 'n/a', 'nan', 'none', 'undefined')""",
+    # Rows that it stored with no id, or forgot. They may have had one in a place where it did not look.
+    "CREATE TABLE earlier_rows (digest BLOB PRIMARY KEY, conversation_id TEXT NOT NULL) WITHOUT ROWID",
+    """INSERT INTO earlier_rows SELECT digest, conversation_id FROM openings AS own WHERE is_whole
+        AND NOT EXISTS (SELECT 1 FROM turns WHERE conversation_id = own.conversation_id AND position)""",
     # Format 1 ran an array of messages together, whatever conversations they named.
     "CREATE TABLE earlier_ids (id TEXT PRIMARY KEY, conversation_id TEXT NOT NULL) WITHOUT ROWID",
     """INSERT OR IGNORE INTO earlier_ids

@@ -10,7 +10,7 @@ from oczy.ingest import names
 from oczy.ingest.columns import LABELS, Cells, Columns, rivals
 from oczy.ingest.formats.choice import Formats
 from oczy.ingest.formats.message_lists import MessageList
-from oczy.ingest.labels import is_praise
+from oczy.ingest.labels import is_blame, is_praise, vote
 from oczy.ingest.names import plain_name
 from oczy.ingest.nested import nested
 from oczy.ingest.records import BadFile, BadRecord, Record, is_blank
@@ -28,6 +28,7 @@ _LIKELY = {
 _NO_TEXT = re.compile(
     r"(?:^|[\W_]|(?=[A-Z]))(?i:id|tokens|time|at|date|count|name|type|cost|ms|version|length|score)$"
 )
+_STARS = re.compile("rating|score")
 _HINTS = {
     "reply": ("followup", "userreply", "nextmessage"),
     "conversation_id": (*names.IDS, "ticketid", "ticket", "caseid", "roomid"),
@@ -60,7 +61,9 @@ def hints(sample: Sequence[Cells], formats: Formats) -> Iterator[str]:
             field = _hinted_field(name)
             if field not in format.fields or field in taken or columns.is_set_aside(name):
                 continue
-            has_values = any(not is_blank(cells.get(name)) for cells in sample)
+            values = [cells[name] for cells in sample if not is_blank(cells.get(name))]
+            may_be_stars = _STARS.search(plain_name(name)) and all(vote(each) == 1 for each in values)
+            has_values = bool(values) and not may_be_stars
             if has_values and _works({field: name}, columns, lambda _: (Record("", it) for it in sample)):
                 use = "label" if field in LABELS else field
                 option = _spelled({field: name})
@@ -69,7 +72,7 @@ def hints(sample: Sequence[Cells], formats: Formats) -> Iterator[str]:
 
 def _hinted_field(name: str) -> str:
     field = next((field for field, usual in _HINTS.items() if plain_name(name) in usual), "")
-    return field or "accepted" * is_praise(name)
+    return field or ("corrected" if is_blame(name) else "accepted") * is_praise(name)
 
 
 def _spelled(flags: Mapping[str, str]) -> str:
@@ -104,6 +107,8 @@ def _candidates(sample: Sequence[Cells], columns: Columns) -> Iterator[Flags]:
         if own and all(isinstance(each, str) for each in own) and not _NO_TEXT.search(name)
     ]
     if roles := [name for name, own in values.items() if own and all(map(role_of, own))]:
+        if role_of(roles[0]):  # the table has no header
+            return
         spare = [name for name in texts if name not in roles and name != layout.fields.get("conversation_id")]
         if content := layout.fields.get("content") or max(
             spare, key=lambda it: sum(map(len, values[it])), default=""

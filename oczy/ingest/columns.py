@@ -25,8 +25,10 @@ _OWN_NAMES = {field.replace("_", ""): field for field in _OWN_FIELDS} | {
     "isaccepted": "accepted",
     "wasaccepted": "accepted",
 }
-_ZERO = "0 in "
+_ZERO, _ONE = "0 in ", "1 in "
 _CLOCK = re.compile(r"\s*\d\d?:\d\d")
+_AMOUNT = re.compile(r"\d{1,4}(?:[.,]\d*)?")  # under `time`, a duration
+_NO_IDS = ("null", "\\n", "#n/a", "n/a", "nan", "none", "undefined")
 
 
 class Layout(NamedTuple):
@@ -34,6 +36,7 @@ class Layout(NamedTuple):
     guessed: frozenset[str]  # the fields that only a usual name gave
     names: dict[str, str]  # every column, by its plain name
     clash: str | None  # why the fields cannot be told
+    no_ids: frozenset[str]  # the words that stand for a missing id
 
     @property
     def label_field(self) -> str | None:
@@ -57,14 +60,22 @@ class Layout(NamedTuple):
     def conversation_id(self, cells: Cells) -> str | None:
         value = self.get(cells, "conversation_id")
         is_something_else = isinstance(value, list) or (isinstance(value, dict) and "$oid" not in value)
-        return None if is_something_else and "conversation_id" in self.guessed else as_id(value)
+        found = None if is_something_else and "conversation_id" in self.guessed else as_id(value)
+        return None if found and found.lower() in self.no_ids else found
 
     def when(self, cells: Cells) -> When:
         time, clock = self.get(cells, "time"), self.named(cells, "time")
         if isinstance(clock, str) and _CLOCK.match(clock) and time is not None and ":" not in str(time):
             time = f"{time} {clock}"  # a date and a time of day in two columns
         order = self.get(cells, "position" if "position" in self.fields else "order")
+        if self._is_guessed("time", "time") and _AMOUNT.fullmatch(str(time)):
+            time = None
+        if self._is_guessed("order", "order") and "position" not in self.fields and len(str(order)) > 3:
+            order = None  # a customer's
         return When(time, order, self.named(cells, "id", "messageid"), self.fields.get("time", ""))
+
+    def _is_guessed(self, field: str, plain: str) -> bool:
+        return field in self.guessed and self.fields[field] == self.names.get(plain)
 
     def without(self, cells: Cells, *fields: str) -> dict[str, Any]:
         """The other columns. An id under a name of the user's stays among them, so that it can be queried."""
@@ -110,6 +121,7 @@ class Columns:
             self._meanings.setdefault(name, (rank, field))
         self._earlier = {plain_name(name) for name, _ in self._arguments[2]}
         self._earlier_ids = {plain_name(name) for name, without_id in self._arguments[2] if without_id}
+        self._no_ids = frozenset(_NO_IDS) - {name.lower() for name, _ in self._arguments[2]}
         self.layout = lru_cache(maxsize=256)(self._layout)
 
     def trying(self, more: Mapping[str, str]) -> "Columns":
@@ -134,16 +146,22 @@ class Columns:
             return None
         column = layout.fields[field]
         outcome = read_label(cells[column], field, column)
-        if outcome and means_accepted(field, column):
-            if vote(cells[column]) == -1:
-                self.signed.add(plain_name(column))
-            elif vote(cells[column]) == 0:
-                return _ZERO + plain_name(column)
-        return outcome
+        return (self.voted(column, cells[column]) if means_accepted(field, column) else None) or outcome
+
+    def voted(self, column: str, value: object, *, may_be_stars: bool = False) -> Label | None:
+        """Of a column in which more is better. A -1 shows that a 0 is no label, and that a 1 is no star."""
+        if (number := vote(value)) == -1:
+            self.signed.add(plain_name(column))
+            return "corrected"
+        if may_be_stars:
+            return _ONE + plain_name(column) if number == 1 else None
+        return None if number is None else "accepted" if number else _ZERO + plain_name(column)
 
     def settled(self, label: Label | None) -> Label | None:
         if label and label.startswith(_ZERO):
             return None if label.removeprefix(_ZERO) in self.signed else "corrected"
+        if label and label.startswith(_ONE):
+            return "accepted" if label.removeprefix(_ONE) in self.signed else None
         return label
 
     def _layout(self, names: tuple[str, ...]) -> Layout:
@@ -164,7 +182,7 @@ class Columns:
         guesses = self._guesses(
             {key: name for key, name in plain.items() if key not in self._meanings}, fields
         )
-        return Layout(guesses | fields, frozenset(guesses.keys() - fields.keys()), plain, clash)
+        return Layout(guesses | fields, frozenset(guesses.keys() - fields.keys()), plain, clash, self._no_ids)
 
     def _guesses(self, spare: dict[str, str], known: Mapping[str, str]) -> dict[str, str]:
         def first(names: Iterable[str]) -> str | None:
@@ -173,7 +191,7 @@ class Columns:
         found = {
             "role": first(usual.ROLES),
             "content": first(usual.CONTENTS),
-            "time": first(usual.TIMES),
+            "time": first((*usual.TIMES, *(name for name in spare if name.endswith("timestamp")))),
             "order": first(usual.ORDERS),
         }
         if "messages" not in known and "role" not in known:

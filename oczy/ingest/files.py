@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import IO, Any, TextIO
+from functools import partial
+from typing import IO, TextIO
 
 from oczy.core.textfile import BAD_BYTES, NOT_UTF8, open_text
 from oczy.ingest import names
@@ -10,15 +11,16 @@ from oczy.ingest.columns import Columns
 from oczy.ingest.containers.csv_rows import Header, csv_rows, possible_headers
 from oczy.ingest.containers.json_records import json_document, json_lines, parse
 from oczy.ingest.containers.lines import CHUNK, after_space
+from oczy.ingest.envelopes import is_part, records_in
 from oczy.ingest.formats.choice import Formats, lacking
 from oczy.ingest.records import BadFile, BadRecord, Record, UnknownRecord, WrongEncoding
-from oczy.ingest.speech.messages import is_message
 
 _COMMENTS = re.compile(r"\A(?:(?:#|//|```)[^\n]*\n\s*)++(?=[\[{])")
 _OPENS_AN_ARRAY = re.compile(r'\[\s*(?:[\[\]{"]|(?:null|-?[0-9]+)\s*,|$)')
 _OPENS_A_LONG_OBJECT = re.compile(r'\{(?:[^\n]*[\[{,])?[ \t]*\n(?:\s*"|\s*[ \t]\{)')
 _OBJECT_ON_A_LINE = re.compile(r'^[ \t]*\{\s*"', re.MULTILINE)
 _USUAL = {*names.REQUESTS[0], *names.ANSWERS[0], *names.IDS, *names.TIMES, "request", "answer", "reply"}
+_DAMAGED_RECORDS = 100
 _DAMAGED_SHARE = 0.01  # of a JSON file's records; with more, its encoding is another
 
 
@@ -31,7 +33,7 @@ def read_records(
 ) -> Iterator[Record]:
     """It leaves the file open. `WrongEncoding` takes back the records that came before it."""
     for place, value in _values(file, room, formats, encoding, passed_over):
-        inner = _wrapped(value, formats)
+        inner = records_in(value, formats)
         if inner is None:
             yield Record(place, value)
         else:
@@ -52,6 +54,8 @@ def _values(
         from oczy.ingest.containers.workbook_rows import workbook_rows  # slow to load
 
         yield from workbook_rows(file, room, lambda headers: _header(headers, formats), passed_over)
+    elif magic == b"SQLi":
+        raise BadFile("an SQLite database; export its table of chats or messages as CSV or JSON")
     elif magic == b"\xd0\xcf\x11\xe0":
         raise BadFile("an old or a locked Office file; save it as .xlsx or as CSV UTF-8, with no password")
     else:
@@ -71,14 +75,12 @@ def _text_records(text: TextIO, formats: Formats, encoding: str | None) -> Itera
     start = _COMMENTS.sub("", head[after_space(head) :])
     first, _, rest = start.partition("\n")
 
-    def is_part(value: Any) -> bool:
-        return _is_part(value, formats.columns)
-
+    is_a_part = partial(is_part, columns=formats.columns)
     if _OPENS_AN_ARRAY.match(start):
         one_a_line = rest.strip() and isinstance(parse(first), list)
-        records = json_lines(text) if one_a_line else json_document(text, is_part)
+        records = json_lines(text) if one_a_line else json_document(text, is_a_part)
     elif start.startswith("{"):
-        records = json_document(text, is_part) if _OPENS_A_LONG_OBJECT.match(start) else json_lines(text)
+        records = json_document(text, is_a_part) if _OPENS_A_LONG_OBJECT.match(start) else json_lines(text)
     else:
         headers = list(possible_headers(_above_json(head)))
         header, is_known = _header(headers, formats) if headers else (None, False)
@@ -96,7 +98,7 @@ def _text_records(text: TextIO, formats: Formats, encoding: str | None) -> Itera
             spoilt.append(record.place)
             record = Record(record.place, BadRecord(str(WrongEncoding(encoding, record.place))))
         yield record
-        if len(spoilt) > max(100, _DAMAGED_SHARE * seen):
+        if len(spoilt) > max(_DAMAGED_RECORDS, _DAMAGED_SHARE * seen):
             break
     if len(spoilt) > max(1, _DAMAGED_SHARE * seen):
         raise WrongEncoding(encoding, spoilt[0])
@@ -109,13 +111,19 @@ def _table(
         raise WrongEncoding(encoding, f"line {header.line}")
     if is_known and (clash := columns.layout(header.names()).clash):
         raise BadFile(clash, f"line {header.line}")
-    is_empty = True
+    is_empty, spoilt, fits = True, list[str](), False
     for place, value in csv_rows(text, header):
         if isinstance(value, BadRecord) and str(value) == NOT_UTF8:
-            raise WrongEncoding(encoding, place)
+            spoilt.append(place)
+            if len(spoilt) > _DAMAGED_RECORDS:
+                raise WrongEncoding(encoding, spoilt[0])
+        elif not fits and isinstance(value, dict):  # accents in other rows show that a spoilt one was cut
+            fits = not all(cell.isascii() for cell in value.values() if cell)
         is_empty = is_empty and isinstance(value, BadRecord)
         if is_known or not isinstance(value, BadRecord):
             yield Record(place, value)
+    if spoilt and not fits:
+        raise WrongEncoding(encoding, spoilt[0])
     if is_empty and not is_known:
         cells = dict.fromkeys(header.names())
         yield Record(
@@ -140,43 +148,3 @@ def _above_json(head: str) -> str:
     """The keys of a JSON line, split at its commas, can look like a header."""
     found = _OBJECT_ON_A_LINE.search(head)
     return head[: found.start()] if found else head
-
-
-def _is_part(value: Any, columns: Columns) -> bool:
-    """A message that names no conversation belongs to the list that it is in."""
-    return is_message(value) and "conversation_id" not in columns.layout(tuple(value)).fields
-
-
-def _is_one_chat(items: list[Any], owner: dict[str, Any], columns: Columns) -> bool:
-    """Else the list is of conversations, or is a page of a table of messages."""
-    if not any(map(is_message, items[:10])):
-        return False
-    named = {repr(columns.layout(tuple(it)).get(it, "conversation_id")) for it in items if is_message(it)}
-    layout = columns.layout(tuple(owner))
-    is_page = "messages" in layout.guessed and "conversation_id" not in layout.fields and not layout.has("id")
-    return len(named - {"None"}) < 2 and not is_page
-
-
-def _wrapped(value: Any, formats: Formats) -> list[Any] | None:
-    """The records of `[...]` on one line, or of an envelope such as `{"data": [...]}`."""
-
-    def holds_records(items: Any) -> bool:
-        return isinstance(items, list) and any(
-            isinstance(item, dict) and formats.of(item) and not _is_part(item, formats.columns)
-            for item in items[:10]
-        )
-
-    if not isinstance(value, dict):
-        return value if holds_records(value) else None
-    if not any(isinstance(each, list | dict) for each in value.values()):
-        return None
-    chosen = formats.of(value)
-    if chosen and not chosen.may_be_envelope:
-        return None
-    lists = [items for items in value.values() if holds_records(items)]
-    if chosen:  # as {"conversations": [...]} is, unless the list is of its own messages
-        lists = [items for items in lists if not _is_one_chat(items, value, formats.columns)]
-    elif not lists and len(value) <= 3:
-        inner = (_wrapped(each, formats) for each in value.values() if isinstance(each, dict))
-        lists = [items for items in inner if items]
-    return [item for items in lists for item in items] or None

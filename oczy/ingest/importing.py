@@ -30,7 +30,10 @@ _TURNS_SHOWN = 10  # of a conversation, by a dry run
 _LEFT_OUT = {
     "branch": ("request", "on branches that the user did not go on with, such as an edited message's"),
     "step": ("model call", "that the client made for itself, such as for a title or a search"),
-    "trace": ("trace", "with no request and answer; scores need their traces in the same import"),
+    "trace": (
+        "trace",
+        "whose input and output hold no request and answer; scores need their traces in the same import",
+    ),
     "unanswered": ("request", "that never got an answer"),
 }
 

@@ -19,6 +19,9 @@ _PRAISE = re.compile(
     r"accept|approv|good|help|useful|like|thumb|vote|success|satisf|happy|pass|right|valid|resolv|positive"
     r"|rating|score|reward|feedback|correct(?!ed|ion)|^(is|was)?ok|(not?|un)correct"
 )
+_BLAME = re.compile(
+    r"dislike|(?<!up)down|negativ|bad|(?:un|not)(?:help|happy|satisf|resolv|success)|dissatisf"
+)
 
 
 def thumb(value: object) -> Outcome | None:
@@ -43,6 +46,10 @@ def rating(value: object) -> Outcome | None:
 
 def is_praise(column: str) -> bool:
     return _PRAISE.search(plain_name(column)) is not None
+
+
+def is_blame(column: str) -> bool:
+    return _BLAME.search(plain_name(column).replace("likedislike", "")) is not None
 
 
 def means_accepted(field: str, column: str) -> bool:

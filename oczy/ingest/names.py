@@ -36,15 +36,18 @@ IDS = _names(
 MESSAGE_LISTS = _names(
     "conversation dialogue dialog chat transcript turns chathistory history contents input items data"
 )
-CONTENTS = _names("content messagecontent messagetext text message body utterance value parts msg")
+CONTENTS = _names(
+    "content messagecontent messagetext text message body utterance value parts msg messagedata history"
+)
 ROLES = _names(
     """role from messagerole sendertype senderrole authorrole authortype speaker sender author actor
-    isuser messagetype type"""
+    isuser isbot direction messagetype type"""
 )
 TIMES = (
     *TIME_COLUMNS,
     *_names("createdon createddate createdtime datecreated insertedat startedat loggedat eventtime"),
     *_names("timestamputc createdatutc timestampms timeutc requesttime messagetime sent"),
+    *_names("creationdate creationtime createdate senttime sentdate senton receivedat postedat messagedate"),
 )
 ORDERS = _names(
     """turnindex turnnumber turnno turnidx turn messageindex messagenumber messageorder seq sequence

@@ -44,7 +44,7 @@ class WrongEncoding(RefusedFile):
     """To keep the rows that have no accent would be to lose the rest."""
 
     def __init__(self, encoding: str | None, place: str) -> None:
-        advice = "" if encoding else ", or name its encoding with --encoding"
+        advice = "" if encoding else ", or import it on its own with --encoding"
         super().__init__(f"not {encoding or 'UTF-8'} text; save the file as UTF-8{advice}", place)
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 Extra = Mapping[str, Any]
 NO_EXTRA: Extra = {}
-Label = str  # an `Outcome`, or a 0 that waits for `Columns.settled`
+Label = str  # an `Outcome`, or a 0 or 1 that waits for `Columns.settled`
 Place = tuple[int, str]  # a file's number, and where in it
 ROOT = ""  # as a message's parent
 
@@ -20,8 +20,9 @@ class When(NamedTuple):
 
 
 class Message(NamedTuple):
-    # user, assistant, call (the assistant at work), tool, system, injected (by the client, in the user's
-    # name), or rejected (it could not be read).
+    # user, assistant, call (the assistant at work), failed (an error in place of an answer), tool, system,
+    # injected (by the client, in the user's name), command (a request only if the assistant answers it), or
+    # rejected (it could not be read).
     role: str
     text: str = ""
     outcome: Label | None = None
@@ -30,6 +31,7 @@ class Message(NamedTuple):
     id: str | None = None
     parent: str | None = None  # None: the message before it
     alternatives: Sequence[Sequence["Message"]] = ()  # what followed it before the user regenerated that
+    time: float | None = None  # as in `Arrival`
 
 
 class Turn(NamedTuple):

@@ -51,7 +51,19 @@ def test_a_file_that_format_1_read_otherwise_adds_nothing_to_its_dataset(logs, f
     for _ in range(2):
         report = import_logs(logs.home, "d", [file])
         assert (report.added, logs.turns("turn_id", "request", "answer", "reply")) == (0, before)
-    assert len(before) == 18
+    assert len(before) == 24
+
+
+def test_rows_that_were_forgotten_in_format_1_stay_out_once_their_id_is_seen(logs):
+    stored(logs).parent.mkdir(parents=True)
+    shutil.copy(MISREAD / "turns.sqlite", stored(logs))
+    unnamed = [
+        name for name, request in logs.turns("conversation_id", "request") if request in ("Up?", "Down?")
+    ]
+    with logs.open() as dataset:
+        assert sum(map(dataset.forget, unnamed)) == 2
+    report = import_logs(logs.home, "d", [MISREAD / "logs/nested.jsonl"])
+    assert (report.added, report.forgotten) == (0, 2)
 
 
 def test_a_dataset_of_format_2_opens_whole(logs):

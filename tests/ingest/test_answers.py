@@ -23,6 +23,10 @@ TEXTS = ("request", "answer", "reply")
         "A guess.\n</think>\nMonday.",
         '<details type="reasoning" done="true"><summary>Thought</summary>> A guess.</details>\nMonday.',
         '<think></think><details type="tool_calls">42</details>Monday.',
+        "A guess.</think>Monday.",
+        "analysisA guess.assistantfinalMonday.",
+        "<antThinking>A guess.</antThinking>\nMonday.",
+        'Monday.\n<details type="reasoning" done="false">A guess',
         "[THINK]A guess.[/THINK]Monday.",
         ":::thinking\nA guess.\n:::\nMonday.",
         "<|channel|>analysis<|message|>A guess.<|end|><|channel|>final<|message|>Monday.<|return|>",
@@ -42,6 +46,7 @@ def test_reasoning_is_no_answer(text):
         "# AGENTS.md instructions for /a\n\n<INSTRUCTIONS>\nTabs.\n</INSTRUCTIONS>\nFix it",
         "# Context from my IDE setup:\n\n## Open tabs\n\n## My request for Codex:\nFix it",
         "<user_info>Linux</user_info>\n<user_query>\nFix it\n</user_query>",
+        "### Task:\nUse the context.\n<context>x</context>\n<user_query>Fix it</user_query>",
         "[Request interrupted by user for tool use]\nFix it",
     ],
 )
@@ -106,6 +111,18 @@ def test_a_tools_result_in_the_users_name_is_no_request(logs, result):
     assert logs.turns(*TEXTS) == [("a", "Looking.\n\nb", "c")]
 
 
+def test_a_slash_command_is_a_request_if_the_model_answers_it(logs):
+    command = "<command-name>/{}</command-name>\n<command-args>{}</command-args>".format
+    messages = chat("a", "b", command("review", "the bug"), "c", command("cost", ""))["messages"]
+    logs.add([{"messages": [*messages, *chat("d", "e")["messages"]]}])
+    assert logs.turns("request", "answer") == [("a", "b"), ("/review the bug", "c"), ("d", "e")]
+
+
+def test_a_citation_does_not_break_its_sentence(logs):
+    logs.add([chat("a", [{"text": "It is "}, {"text": "Monday", "citations": [{}]}, {"text": "."}])])
+    assert logs.turns("answer") == ["It is Monday."]
+
+
 def test_a_record_with_no_text_is_never_an_empty_turn(logs):
     picture = [{"type": "hologram"}]
     with pytest.raises(OczyError, match="no text in its messages"):
@@ -123,6 +140,27 @@ def test_a_regenerated_row(logs):
         assert logs.add(table(rows)).regenerated == 1
         assert logs.turns(*TEXTS) == REGENERATED
     assert logs.turns("turn_id", "position", "extra")[0] == ("c:-1", 0, '{"regenerated":true}')
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "session,turn,prompt,response\nc,1,q,S\nc,1,q,C\nc,2,t,w\n",
+        "session,position,role,content\nc,0,user,q\nc,1,ai,S\nc,1,ai,C\nc,2,user,t\nc,3,ai,w\n",
+        "session,id,parent_id,role,text\nc,1,,user,q\nc,2,1.0,ai,S\nc,3,1.0,ai,C\nc,4,3.0,user,t\nc,5,4.0,ai,w\n",
+    ],
+    ids=["turn", "position", "parent"],
+)
+def test_two_answers_in_one_place_of_a_table(logs, content):
+    logs.add(content)
+    assert logs.turns(*TEXTS) == REGENERATED
+
+
+def test_a_second_try_in_a_claude_export_that_names_no_parents(logs):
+    senders = ("human", "assistant", "assistant", "human", "assistant")
+    messages = [{"uuid": text, "sender": it, "text": text} for it, text in zip(senders, "qSCtw", strict=True)]
+    logs.add([{"uuid": "c", "chat_messages": messages}])
+    assert logs.turns(*TEXTS) == REGENERATED
 
 
 @pytest.mark.parametrize("together", [True, False])

@@ -91,7 +91,9 @@ def test_calls_with_no_id_are_the_conversations_that_no_other_extends(tmp_path_f
     assert logs.add(*files).added == 0
 
 
-@pytest.mark.parametrize("shape", ["turns by time", "turns by position", "calls", "conversations", "traces"])
+@pytest.mark.parametrize(
+    "shape", ["turns by time", "turns by position", "messages", "calls", "conversations", "traces"]
+)
 @settings(max_examples=10)
 @given(order=st.permutations(range(4)))
 def test_one_import_for_each_turn_in_any_order(tmp_path_factory, shape, order):
@@ -120,6 +122,66 @@ def test_messages_are_grouped_by_their_id_however_they_are_saved(logs, save):
     rows = [said("user", "a", 1), said("user", "x", 2), said("Bot", "b", 1), said("assistant", "y", 2)]
     logs.add(save(rows))
     assert logs.turns("turn_id", "request", "answer") == [("1:0", "a", "b"), ("2:0", "x", "y")]
+
+
+@pytest.mark.parametrize(
+    ("script", "turns"),
+    [
+        ("0:00 Q, 0:01 a, 0:09 b, 0:09 R", [("Q", "a\n\nb")]),
+        ("0 Q, 0 a, 1 b, 1 R, 2 c", [("Q", "a\n\nb"), ("R", "c")]),
+        ("0:00 a, 0:00 Q, 0:05 R, 0:09 b", [("Q\n\nR", "b")]),
+        ("1 Q, 1 a, 1 Q, 2 b", [("Q", "a"), ("Q", "b")]),
+        ("0:00 Q, 0:02 a, 0:30 b, 0:30 R, 1:00 S, 1:02 c", [("Q", "a"), ("R", "b"), ("S", "c")]),
+    ],
+)
+def test_messages_with_one_time(logs, script, turns):
+    """The user's are in capitals, each after its minute and second."""
+    lines = map(str.split, script.split(", "))
+    logs.add(
+        [said("user" if it.isupper() else "ai", it, time=f"2026-03-01 10:0{time}") for time, it in lines]
+    )
+    assert logs.turns("request", "answer") == turns
+
+
+def test_messages_with_no_time_follow_their_ids_and_come_once(logs):
+    messages = [said(it["role"], it["content"], id=at) for at, it in enumerate(chat(*"abcd")["messages"])]
+    logs.add(table([*messages[::-1], messages[1]]))
+    assert logs.turns("request", "answer") == [("a", "b"), ("c", "d")]
+
+
+def test_a_turn_that_is_said_again_later_is_new_unless_a_time_zone_explains_it(logs):
+    logs.add([row("a", time=at(0)), row("b", time=at(1))])
+    assert logs.add([row("a", time="2026-03-01T12:00:00Z")]).added == 0
+    assert logs.add([row("a", time=at(7))]).added == 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        [{"session_id": "c1", "turns": [{"user": "a", "bot": "b"}, {"user": "c", "bot": "d"}]}],
+        [{"c1": chat(*"abcd")["messages"], "c2": chat(*"xy")["messages"]}],
+        [
+            {
+                "chat_id": {"0": "c1", "1": "c1"},
+                "prompt": {"0": "a", "1": "c"},
+                "response": {"0": "b", "1": "d"},
+            }
+        ],
+        [
+            {
+                "id": "c1",
+                "messages": [it | {"time": at(n)} for n, it in enumerate(chat(*"abcd")["messages"])][::-1],
+            }
+        ],
+        [{"SessionId": "c1", "History": json.dumps(each)} for each in chat(*"abcd")["messages"]],
+        "chat_id,is_bot,text\nc1,0,a\nc1,1,b\nc1,0,c\nc1,1,d\n",
+        "chat_id,role,text,input,output\nc1,user,a,1,0\nc1,ai,b,1,2\nc1,user,c,3,0\nc1,ai,d,3,4\n",
+    ],
+    ids=["nested turns", "by id", "by column", "newest first", "message in a cell", "flag", "token counts"],
+)
+def test_other_ways_to_hold_a_conversation(logs, content):
+    logs.add(content)
+    assert logs.turns("turn_id", "request", "answer")[:2] == [("c1:0", "a", "b"), ("c1:1", "c", "d")]
 
 
 def test_a_rejected_message_does_not_join_its_neighbours(logs):

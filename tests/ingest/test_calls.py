@@ -71,8 +71,71 @@ def test_a_call_on_the_side_is_no_reply(logs):
     title = with_system("Write a title.", call("a b", "Title"))
     chore = call("### Task:\nSuggest tags.\n<chat_history>\na\n</chat_history>", "{}")
     report = logs.add(timed([call(*"ab"), title, chore, call(*"abcd")], session_id="s"))
-    assert logs.conversations() == [["a b"], ["a", "c"]]
-    assert "left out 1 model call that the client made" in report.notes[0]
+    assert logs.conversations() == [["a", "c"]]
+    assert "left out 2 model calls that the client made" in report.notes[0]
+
+
+@NAMED_OR_NOT
+@pytest.mark.parametrize("chore", ["Rephrase the question.", "Classify the topic."])
+def test_the_users_request_put_to_the_model_for_another_purpose_is_no_regeneration(logs, ids, chore):
+    turns = [
+        (with_system(chore, call(*texts[:-1], "x")), with_system("Help.", call(*texts)))
+        for texts in ("ab", "abcd")
+    ]
+    logs.add(timed([each for pair in turns for each in pair], **ids))
+    assert logs.turns(*TEXTS) == [("a", "b", "c"), ("c", "d", None)]
+
+
+@NAMED_OR_NOT
+@pytest.mark.parametrize(
+    ("given", "shown"), [('{"answer": "b", "sources": []}', "b"), ("b", "b\nSources: 1")]
+)
+@pytest.mark.parametrize("together", [True, False])
+def test_a_history_that_has_an_answer_as_the_client_showed_it(logs, ids, given, shown, together):
+    calls = timed([call("a", given), call("a", shown, "c", "d")], **ids)
+    for batch in [calls] if together or not ids else [calls[:1], calls[1:]]:
+        logs.add(batch)
+    assert logs.turns(*TEXTS) == [("a", given, "c"), ("c", "d", None)]
+
+
+@NAMED_OR_NOT
+def test_examples_in_the_prompt_are_no_turns(logs, ids):
+    logs.add(timed([call("Example?", "Example.", word, "ok") for word in "abc"], **ids))
+    assert sorted(logs.turns("request")) == list("abc")
+
+
+def test_chats_that_share_their_first_two_requests_are_not_one(logs):
+    chats = [(call("Hi", "Hello"), call("Hi", "Hello", "Track it", f"Parcel {n}")) for n in range(3)]
+    report = logs.add(
+        [each | {"timestamp": at(15 * n, s)} for n, own in enumerate(chats) for s, each in enumerate(own)]
+    )
+    assert (report.conversations, report.regenerated) == (3, 0)
+
+
+def test_two_chats_of_one_session_that_open_alike_are_both_kept(logs):
+    logs.add(timed([call(*"ab"), call(*"abcd"), call(*"ab"), call(*"abxy")], session_id="s"))
+    assert sorted(logs.conversations()) == [["a", "c"], ["a", "x"]]
+
+
+def test_a_client_that_sends_no_history_repeats_a_request_and_regenerates_nothing(logs):
+    logs.add(timed([call("Tell", "a"), call("More", "b"), call("More", "c")], session_id="s"))
+    assert logs.turns("position") == [0, 1, 2]
+
+
+def test_calls_that_were_flattened_into_columns(logs):
+    calls = [call(*"abcd"[:end]) for end in (2, 4)]
+    rows = [{"messages": it["messages"], "response.choices": it["response"]["choices"]} for it in calls]
+    logs.add(table([{name: repr(value) for name, value in each.items()} for each in rows]))
+    assert logs.conversations() == [["a", "c"]]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("end", [None, -2])
+def test_a_list_of_responses_items_in_either_direction(logs, step, end):
+    a, b, c, d = chat(*"abcd")["messages"]
+    items = [a, {"type": "reasoning"}, b, c, {"type": "reasoning"}, d][:end]
+    logs.add([{"object": "list", "data": items[::step]}])
+    assert logs.turns(*TEXTS)[0] == ("a", "b", "c")
 
 
 def test_a_session_whose_history_was_cleared_goes_on(logs):
@@ -130,6 +193,29 @@ def test_json_that_holds_no_messages_is_the_users_text(logs):
     texts = ('{"role": "admin", "content": "x"}', '{"answer": 42}')
     logs.add(table([dict(zip(("request", "answer"), texts, strict=True))]))
     assert logs.turns("request", "answer") == [texts]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        '{"type": "customer", "message": "x"}',
+        '{"type": "function_call"}',
+        json.dumps(chat("x", "y")["messages"]),
+    ],
+)
+def test_an_answer_in_json_to_a_request_in_words_stays_as_it_is(logs, answer):
+    logs.add(table([{"request": "Classify", "answer": answer}]))
+    assert logs.turns("request", "answer") == [("Classify", answer)]
+
+
+def test_a_row_with_messages_keeps_its_place_among_plain_ones(logs):
+    logs.add(table([{"session": 1, "input": it, "output": "."} for it in ("a", json.dumps(chat("b")), "c")]))
+    assert logs.conversations() == [list("abc")]
+
+
+def test_messages_that_were_cut_off_are_not_stored_as_text(logs):
+    with pytest.raises(OczyError, match="cut off"):
+        logs.add(table([{"input": json.dumps(chat("a")["messages"])[:-5], "output": "b"}]))
 
 
 def test_a_call_with_no_answer_is_no_turn(logs):

@@ -38,6 +38,8 @@ def test_an_instruction_and_its_input_are_one_request(logs):
     ("content", "message"),
     [
         ("prompt,response,output\na,b,c\n", "--column answer=response or --column answer=output$"),
+        ("7,user,Hello there\n7,assistant,Hi\n", "`oczy import --help`"),
+        (b"SQLite format 3\0", "an SQLite database; export"),
         ("who,said what\nuser,a\nbot,b\n", "--column role=who --column content='said what'$"),
         ('id,log\n1,"[[""user"", ""a""]]"\n', r"\('id', 'log'\); `oczy import --help`"),
         (
@@ -49,7 +51,7 @@ def test_an_instruction_and_its_input_are_one_request(logs):
             r"\('level', 'type', 'message'\)",
         ),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_file_that_is_not_understood_gets_one_message_and_only_a_flag_that_works(logs, content, message):
     with pytest.raises(OczyError, match=message) as error:
@@ -67,12 +69,26 @@ def test_a_file_that_is_not_understood_gets_one_message_and_only_a_flag_that_wor
         ("Feb 27, 2026", "Sun, 01 Mar 2026 09:00:00 GMT", "2 April 2026"),
         (1772355600, 1772355601000, "1772355602000000000"),
         (46082.25, "46082,5", 46083),
+        ("28-FEB-26 11.05.02.000000 PM", "Mar 1, 2026 @ 09:05:02.123", "13/03/2026 13.05.02"),
         (9, 10, 11),
     ],
 )
 def test_rows_follow_their_times(logs, times):
     logs.add(table([row("abc"[number], timestamp=times[number]) for number in (1, 2, 0)]))
     assert logs.conversations() == [["a?", "b?", "c?"]]
+
+
+@pytest.mark.parametrize(("column", "values"), [("time", (3.2, 1.5)), ("order", (88123, 10455))])
+def test_a_duration_or_a_customers_order_does_not_sort_rows(logs, column, values):
+    logs.add(table([row(word, **{column: value}) for word, value in zip("ab", values, strict=True)]))
+    assert logs.conversations() == [["a?", "b?"]]
+
+
+@pytest.mark.parametrize("null", ["NULL", "\\N", "#N/A"])
+def test_a_tables_word_for_nothing_is_no_id(logs, null):
+    assert (
+        logs.add(f"session,prompt,response\n-----,-----,-----\n{null},a,b\n{null},c,d\n").conversations == 2
+    )
 
 
 def test_a_date_and_a_time_in_two_columns(logs):
@@ -117,6 +133,15 @@ def test_thumbs_and_votes(logs, votes):
     assert dict(logs.turns("request", "outcome")) == {"a?": "accepted", "b?": "corrected", "c?": None}
 
 
+@pytest.mark.parametrize(
+    ("column", "flag"),
+    [("thumbs_down", "corrected"), ("disliked", "corrected"), ("liked", "accepted"), ("rating", None)],
+)
+def test_a_hint_knows_which_way_a_column_points(logs, column, flag):
+    notes = logs.add(table([row("a", **{column: 1})])).notes
+    assert [note.partition("--column ")[2] for note in notes] == [f"{flag}={column}"] * bool(flag)
+
+
 def test_a_zero_is_a_label_until_its_column_has_shown_a_minus_one(logs):
     logs.add([row("a", "1", vote=0)], accepted="vote")
     logs.add([row("b", "2", vote=-1)])
@@ -131,6 +156,16 @@ def test_another_encoding_gets_one_message_and_no_rows(logs, save):
     assert (report.turns, ["--encoding" in each.cause for each in report.rejected]) == (1, [True])
     import_logs(logs.home, "d", [logs.write(content)], encoding="windows-1252")
     assert logs.conversations()[0] == ["a?", "café?", "b?", "thé?"]
+
+
+def test_a_byte_order_mark_outranks_the_flag(logs):
+    import_logs(logs.home, "d", [logs.write(table([row("thé")]).encode("utf-8-sig"))], encoding="cp1252")
+    assert logs.turns("turn_id", "request") == [("c:0", "thé?")]
+
+
+def test_a_character_that_was_cut_loses_only_its_row(logs):
+    report = logs.add(table([row("café"), row("thé")]).encode().replace(b"th\xc3\xa9", b"th\xc3"))
+    assert (report.turns, [each.place for each in report.rejected]) == (1, ["line 3"])
 
 
 @pytest.mark.parametrize("name", ["klingon", "rot13", "a\0"])

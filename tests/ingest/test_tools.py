@@ -99,64 +99,6 @@ def test_a_log_without_its_texts_says_so(logs):
         logs.add([each | {"proxy_server_request": "{}"} for each in values_in("litellm-spend.jsonl")])
 
 
-def trace(given, returned, **fields):
-    return {"id": "t", "timestamp": at(0), "projectId": "p", "input": given, "output": returned} | fields
-
-
-@pytest.mark.parametrize(
-    ("score", "outcome"),
-    [
-        ({"name": "user-feedback", "value": 1, "dataType": "BOOLEAN"}, "accepted"),
-        ({"name": "user_feedback", "value": -1}, "corrected"),
-        ({"name": "thumbs", "value": 0, "stringValue": "down", "dataType": "CATEGORICAL"}, "corrected"),
-        ({"name": "user_rating", "value": 1, "dataType": "NUMERIC"}, None),
-        ({"name": "toxicity", "value": 1, "dataType": "BOOLEAN"}, None),
-        ({"name": "helpful", "value": 1, "dataType": "BOOLEAN", "source": "EVAL"}, None),
-    ],
-)
-def test_a_score_is_a_label_only_if_its_meaning_is_sure(logs, score, outcome):
-    logs.add([trace("a", "b", scores=[score])])
-    ((found, extra),) = logs.turns("outcome", "extra")
-    assert (found, f"score.{score['name']}" in json.loads(extra)) == (outcome, True)
-
-
-@pytest.mark.parametrize(
-    ("given", "returned"),
-    [
-        ('"a"', '"b"'),
-        ({"question": "a", "k": 3}, {"input": "a", "context": ["x"], "answer": "b"}),
-        ({"args": [], "kwargs": {"frage": "a"}}, {"role": "assistant", "content": "b"}),
-        (json.dumps(json.dumps(chat("a"))), json.dumps(json.dumps(chat("a", "b")))),
-    ],
-)
-def test_a_traces_input_and_output(logs, given, returned):
-    logs.add([trace(given, returned)])
-    assert logs.turns(*TEXTS) == [("a", "b", None)]
-
-
-def generation(number, system, *texts):
-    *sent, answer = chat(*texts)["messages"]
-    sent = [{"role": "system", "content": system}, *sent]
-    return {"id": number, "type": "GENERATION", "startTime": at(0, number), "input": sent, "output": answer}
-
-
-def test_the_trace_outranks_the_prompts_within_it_and_they_stand_in_for_it(logs):
-    steps = [
-        generation(1, "Rewrite.", "Rewrite: why?", "why"),
-        generation(2, "Help.", "Docs. Q: why?", "So."),
-    ]
-    logs.add([trace("why?", "So.", observations=steps)])
-    report = (other := logs.other()).add([trace(None, None, observations=steps)])
-    assert (logs.turns("request"), other.turns("request")) == (["why?"], ["Docs. Q: why?"])
-    assert "left out 1 model call" in report.notes[0]
-
-
-def test_a_whole_conversation_in_one_trace(logs):
-    steps = [generation(end, "Help.", *"abcdef"[:end]) for end in (2, 4, 6)]
-    logs.add([trace("a", "f", observations=steps)])
-    assert logs.conversations() == [list("ace")]
-
-
 # A tree: id, parent, role, text. The user regenerated S, and edited e.
 TREE = [
     ("1", None, "user", "q"),
@@ -227,12 +169,13 @@ def test_a_tree_is_the_branch_seen_last_with_its_regenerated_answers(logs, expor
     assert logs.turns("outcome") == [None if export in (claude, database) else "corrected", None, None]
 
 
-def claude_code():
-    def event(number, kind, content, **fields):
-        own = {"type": kind, "sessionId": "c", "uuid": f"u{number}", "timestamp": at(number)}
-        parent = {"parentUuid": f"u{number - 1}" if number else None}
-        return own | parent | {"message": {"role": kind, "content": content}} | fields
+def event(number, kind, content, **fields):
+    own = {"type": kind, "sessionId": "c", "uuid": f"u{number}", "timestamp": at(number)}
+    parent = {"parentUuid": f"u{number - 1}" if number else None}
+    return own | parent | {"message": {"role": kind, "content": content}} | fields
 
+
+def claude_code():
     return [
         {"type": "summary", "summary": "Bins", "leafUuid": "u9"},
         {"type": "file-history-snapshot", "snapshot": {}},
@@ -247,7 +190,10 @@ def claude_code():
         event(7, "user", "This is a summary so far.", isCompactSummary=True),
         event(8, "user", "c"),
         event(9, "assistant", "API Error", isApiErrorMessage=True),
-        event(10, "assistant", "d"),
+        event(10, "user", "c"),
+        event(11, "progress", None, data={"type": "hook_progress"}),
+        event(12, "assistant", "d"),
+        event(13, "user", "<command-name>/exit</command-name>", parentUuid="u5"),
     ]
 
 
@@ -264,6 +210,7 @@ def codex():
         message("developer", "Be careful."),
         message("user", "<environment_context>.</environment_context>"),
         message("user", "a"),
+        message("user", "<skill>\n<name>deploy</name>\n</skill>"),
         ("event_msg", {"type": "user_message", "message": "a"}),
         ("response_item", {"type": "reasoning", "summary": []}),
         ("response_item", {"type": "custom_tool_call_output", "output": "42"}),
@@ -288,6 +235,38 @@ def responses_items():
 def test_a_transcript_is_what_the_user_and_the_assistant_said(logs, export, how):
     assert not logs.add(SAVED[how](export())).rejected
     assert logs.turns("turn_id", *TEXTS) == [("c:0", *"abc"), ("c:1", *"cd", None)]
+
+
+def test_what_the_user_types_while_claude_code_works(logs):
+    refusal = "The user doesn't want to proceed with this tool use. To tell you how, the user said:\nc"
+    logs.add(
+        [
+            event(0, "user", "a"),
+            event(1, "assistant", "b"),
+            event(2, "user", [{"type": "tool_result", "content": refusal}]),
+            event(3, "assistant", "d"),
+            event(4, "attachment", None, attachment={"type": "queued_command", "prompt": "e"}),
+            event(5, "assistant", "f", sessionId="resumed"),
+        ]
+    )
+    assert logs.conversations() == [list("ace")]
+
+
+def test_codex_transcripts_that_were_joined(logs):
+    starts = ({"id": "two"}, {"id": "helper", "source": {"subagent": "review"}})
+    logs.add([*codex(), *(it for start in starts for it in [codex()[0] | {"payload": start}, *codex()[1:]])])
+    assert logs.turns("turn_id") == ["c:0", "c:1", "two:0", "two:1"]
+
+
+def test_open_webuis_feedback_its_shared_copies_and_its_errors(logs):
+    (whole,) = open_webui()
+    whole["chat"]["history"]["messages"]["7"] |= {"content": "", "error": {"content": "500"}}
+    feedback = {"id": "f", "data": {"rating": 1}, "meta": {"message_id": "3"}, "snapshot": {"chat": whole}}
+    logs.add([feedback, whole | {"id": "copy", "user_id": "shared-c"}])
+    assert logs.turns("turn_id", "reply", "outcome") == [
+        ("c:-1", None, "corrected"),
+        ("c:0", "t", "accepted"),
+    ]
 
 
 def test_wildchat_as_parquet(logs):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from oczy.core.display import quoted
 from oczy.ingest.assembly import grouping
+from oczy.ingest.assembly.asides import is_chore
 from oczy.ingest.assembly.branches import last_seen
 from oczy.ingest.assembly.call_tree import CallTree
 from oczy.ingest.assembly.calls import call_of, parsed, rows_of
@@ -23,9 +24,11 @@ from oczy.ingest.shapes import Call, Chat, Conversation, Item, Row, Said, Span
 
 _TABLES = (
     """CREATE TEMP TABLE waiting (
+        arrival INTEGER PRIMARY KEY,
         name TEXT,     -- of its group: a conversation's id, a trace's, or one of the assembler's own
         shape TEXT, file INTEGER, time REAL, if_day_first REAL,
         depth INTEGER, -- the turns in a call's history
+        is_chore INTEGER,
         record BLOB
     )""",
     "CREATE INDEX temp.waiting_by_name ON waiting (name, shape, time, depth)",
@@ -92,9 +95,9 @@ class Assembler:
         for number, file, time, record in self._db.execute(_ROWS_AMONG_CALLS):
             place, when, row = pickle.loads(record)
             if call := call_of(row):
-                self._db.execute("UPDATE waiting SET name = NULL, shape = NULL WHERE rowid = ?", [number])
-                self._wait(Entry(file, place, time, when, call))
+                self._wait(Entry(file, place, time, when, call), replaced=number)
         grouping.group_calls(self._db, is_stored)
+        self.left_out["step"] += grouping.drop_chores(self._db)
         for name, shape, _, unclear, depth, files in self._db.execute(_GROUPS.format("!=")):
             try:
                 if unclear:
@@ -113,7 +116,9 @@ class Assembler:
         self.left_out["branch"] += left_out
         return chat
 
-    def _wait(self, entry: Entry[Any], if_day_first: float | None = None) -> None:
+    def _wait(
+        self, entry: Entry[Any], if_day_first: float | None = None, replaced: int | None = None
+    ) -> None:
         item, said = entry.item, None
         if isinstance(item, Call) and not (said := parsed(item)):
             if all(each.role != "injected" for each in item.sent):
@@ -134,14 +139,16 @@ class Assembler:
             )
         depth = len(said.history) if said else 0
         number = self._db.execute(
-            "INSERT INTO waiting VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO waiting VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
+                replaced,
                 name,
                 type(item).__name__,
                 entry.file,
                 entry.time,
                 if_day_first,
                 depth,
+                said and is_chore(said),
                 pickle.dumps((entry.place, entry.when, item)),
             ),
         ).lastrowid
@@ -227,7 +234,10 @@ class Assembler:
             calls = list(self._entries(name, "Call"))
             rows, unanswered = rows_of(calls)
             self.left_out["unanswered"] += unanswered
-            chats = self._rows(conversation_id, rows, may_regenerate=all(it.item.resends for it in calls))
+            # A client that sends no history with a second request sends none with a repeated one either.
+            is_one = len({row.item.turn.request for row in rows if row.item.turn}) == 1
+            may_regenerate = is_one and all(it.item.resends for it in calls)
+            chats = self._rows(conversation_id, rows, may_regenerate=may_regenerate)
             yield from ((*each, None) for each in chats)
             if not rows:
                 raise BadRecord("no answer from the assistant")
@@ -238,7 +248,7 @@ class Assembler:
             tree.add(entry)
         if conversation_id:
             yield from ((first, chat, None) for chat in tree.one_conversation(conversation_id))
-            self.left_out["branch"] += tree.left_out
+            self.left_out.update(tree.left_out)
         else:
             yield from ((first, chat, it and it.conversation_id) for chat, it in tree.every_conversation())
 

@@ -47,11 +47,14 @@ class _Tree:
         if len(order) <= len(messages):
             looped = min(set(range(len(messages))) - set(order))
             raise BadRecord(f"the parents of message {quoted(messages[looped].id)} form a loop")
+        spoken = {_TOP: _TOP}  # the last of the user's or the assistant's messages on the way to each
+        for number in order[1:]:
+            is_said = messages[number].role in ("user", "assistant", "call")
+            spoken[number] = number if is_said else spoken[self._parents[number]]
         self.latest: dict[int, int] = {}  # the latest leaf below each message
         for number in reversed(order):
-            self.latest[number] = max(
-                (self.latest[each] for each in self._children.get(number, ())), default=number
-            )
+            leaves = (self.latest[each] for each in self._children.get(number, ()))
+            self.latest[number] = max(leaves, key=lambda leaf: (spoken[leaf], leaf), default=number)
 
     def up_from(self, number: int, stop: int = _TOP) -> list[int]:
         path = []

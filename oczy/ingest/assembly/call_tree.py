@@ -1,15 +1,20 @@
 """Conversations from model calls. Each call's history says which earlier answer it goes on from."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from oczy.ingest.assembly.asides import are_alike
 from oczy.ingest.assembly.calls import Parsed, last_words, parsed, turn_of
 from oczy.ingest.assembly.order import Entry
 from oczy.ingest.assembly.turns import Exchange
 from oczy.ingest.identity import comparable
+from oczy.ingest.nested import nested
 from oczy.ingest.shapes import Arrival, Call, Chat, Place, Turn
 
 _RETRY_SECONDS = 300
+_SAME_START = 100  # characters
+_EXAMPLES_FROM = 3  # requests that follow a turn that no call gave
 _CANDIDATES = 50  # bounds the work on an answer that is given thousands of times
 
 
@@ -24,6 +29,7 @@ class _Node:
     is_done: bool = True
     system: str = ""
     asked: str | None = None  # the request as a later history has it, if the call had a template around it
+    calls: int = 0  # that gave this very answer
     first: int = 0
     latest: int = 0  # the numbers of the first call that reached it, and of the last
     children: dict[str, list["_Node"]] = field(default_factory=dict)  # by request
@@ -45,7 +51,7 @@ class CallTree:
         self._at_this_time: set[int] = set()
         self._trims = False  # the client has sent a history without its start
         self._calls = 0
-        self.left_out = 0
+        self.left_out: Counter[str] = Counter()  # "branch" or "step"
 
     def add(self, entry: Entry[Call]) -> None:
         said = parsed(entry.item)
@@ -71,6 +77,7 @@ class CallTree:
             node = node or self._new(parent, last, (entry.file, entry.place), said.system)
             self._answer(node, entry, said)
             node.latest = self._calls
+            node.calls += said.is_done
         if call.id:
             self._by_id[call.id] = node
 
@@ -84,12 +91,18 @@ class CallTree:
         kept: list[_Node] = []
         for path in threads:
             is_amid = path[0].first < main[0].latest and main[0].first < path[0].latest
-            if path is main or not (is_amid or (len(path) == 1 and path[0].system != main[0].system)):
+            is_other = len(path) == 1 and not are_alike(path[0].system, main[0].system)
+            if path is main or not (is_amid or is_other):
                 kept += path
-            else:
+            elif not (is_other and main[1:]):
                 yield self._chat(None, path)
+            if path[0].calls > 1:  # the user began anew with the same words
+                others = (it for it in path[0].below() if it.request != path[1].request)
+                yield from (self._chat(None, [path[0], *self._path(it)]) for it in others if it.is_done)
         yield self._chat(conversation_id, kept)
-        self.left_out = sum(node.is_done and node not in self._taken for node in self._nodes)
+        for node in self._nodes:
+            if node.is_done and node not in self._taken:
+                self.left_out["branch" if are_alike(node.system, main[0].system) else "step"] += 1
 
     def every_conversation(self) -> Iterator[tuple[Chat, Call | None]]:
         """With nothing to tie them, threads that part are two conversations. Each with its last call."""
@@ -143,13 +156,16 @@ class CallTree:
         for exchange, (request, words) in zip(history[done:], keys[done:], strict=True):
             rivals = node.children.get(request, [])[-_CANDIDATES:]
             known = next((it for it in rivals if it.words == words or not it.is_done), None)
-            if known and not known.is_done:
+            if not known and (known := next((it for it in rivals[::-1] if _is_shown_as(it, words)), None)):
+                known.words = words
+                self._by_words.setdefault(words, []).append(known)
+            elif known and not known.is_done:
                 known.exchange, known.words, known.is_done = exchange, words, True
                 self._by_words.setdefault(words, []).append(known)
             node = known or self._new(node, exchange, place, system)
         at: _Node | None = node
         for exchange, (request, _) in zip(reversed(history), reversed(keys), strict=True):
-            if at and at.request != request and request:
+            if at and at.request != request and request and at.request not in request:
                 at.asked = exchange.request
             at = at and at.parent
         return node
@@ -161,7 +177,7 @@ class CallTree:
             for node in reversed(self._by_words.get(keys[done - 1][1], [])[-_CANDIDATES:]):
                 at, matched = node, 0
                 for request, words in reversed(keys[:done]):
-                    if not (at.parent and at.words == words and request in at.request):
+                    if not (at.parent and at.words == words and _overlap(request, at.request)):
                         break
                     at, matched = at.parent, matched + 1
                 if matched == done:
@@ -176,7 +192,22 @@ class CallTree:
                     return done, node
         return None
 
+    def _drop_examples(self) -> None:
+        """Turns that no call gave, and that stand before many requests, are a part of the prompt."""
+        for root in self._top.below():
+            path = [root]
+            while not path[-1].entry and len(below := path[-1].below()) == 1:
+                path += below
+            if not path[-1].entry and len(path[-1].children) >= _EXAMPLES_FROM:
+                self._top.children[root.request].remove(root)
+                for node in path[-1].below():
+                    node.parent = self._top
+                    self._top.children.setdefault(node.request, []).append(node)
+                self._nodes = [node for node in self._nodes if node not in path]
+        self._top.children = {request: own for request, own in self._top.children.items() if own}
+
     def _settle(self) -> None:
+        self._drop_examples()
         for node in reversed(self._nodes):
             if node.parent:
                 node.parent.latest = max(node.parent.latest, node.latest)
@@ -189,12 +220,12 @@ class CallTree:
         return path
 
     def _replacement(self, node: _Node) -> _Node | None:
-        """Among calls with no id: the answer that took this one's place. A first request may be anyone's."""
+        """Among calls with no id: the answer that took this one's place. An opening may be anyone's."""
         rivals = node.parent.children[node.request] if node.parent else []
         if node.children or len(rivals) == 1 or len(rivals) > _CANDIDATES:
             return None
         best = max(rivals, key=lambda it: (bool(it.children), it.latest))
-        if best is node or node.parent is not self._top:
+        if best is node or (node.parent and node.parent is not self._top and node.parent.calls < 2):
             return None if best is node else best
         if not (node.entry and best.entry):
             return None
@@ -210,7 +241,11 @@ class CallTree:
                 break
             rivals = (node.parent.children[node.request] if node.parent else [])[-_CANDIDATES:]
             others = [
-                it for it in rivals if it is not node and it.words and (ties or self._replacement(it) is node)
+                it
+                for it in rivals
+                if it is not node
+                and it.words
+                and (_is_version(it, node) if ties else self._replacement(it) is node)
             ]
             discarded = [[_turn(each) for each in self._path(other) if each.words] for other in others]
             turn = _turn(node)
@@ -225,6 +260,25 @@ class CallTree:
         if unanswered and turns and (last := turns[-1]):
             turns[-1] = last._replace(turn=last.turn._replace(next_request=unanswered))
         return Chat(conversation_id, turns, opening=opening, unanswered=unanswered, has_history=True)
+
+
+def _overlap(one: str, other: str) -> bool:
+    return one in other or other in one
+
+
+def _is_shown_as(node: _Node, words: str) -> bool:
+    """A client may unwrap an answer from JSON, add its sources or cut it, before it sends it back."""
+    if not (node.entry and node.words and words) or node.children:
+        return False
+    shown = node.exchange.answered[-1]
+    if isinstance(data := nested(shown), dict):
+        return any(isinstance(each, str) and comparable(each) == words for each in data.values())
+    return words.startswith(node.words[:_SAME_START])
+
+
+def _is_version(other: _Node, node: _Node) -> bool:
+    """Else the client put the user's request to the model for a purpose of its own."""
+    return bool(other.children) or are_alike(other.system, node.system)
 
 
 def _turn(node: _Node) -> Turn:

@@ -13,7 +13,7 @@ from oczy.ingest.shapes import Call, Message, Row, Turn
 class Parsed(NamedTuple):
     history: Sequence[Exchange]
     last: Exchange
-    system: str
+    system: str  # the letters of its start, without the dates and numbers that change
     request: str  # these two in comparable form
     last_words: str
 
@@ -39,9 +39,8 @@ def parsed(call: Call) -> Parsed | None:
         return None
     system = next((each.text for each in call.sent if each.role == "system"), "")
     *history, last = exchanges
-    return Parsed(
-        history, last, "".join(filter(str.isalpha, system)), comparable(last.request), last_words(last)
-    )
+    letters = "".join(filter(str.isalpha, system)).lower()
+    return Parsed(history, last, letters, comparable(last.request), last_words(last))
 
 
 def last_words(exchange: Exchange) -> str:

@@ -71,6 +71,14 @@ def group_calls(db: sqlite3.Connection, is_stored: Callable[[str], bool]) -> Non
         db.execute("UPDATE waiting SET name = ? WHERE rowid = ?", [name, number])
 
 
+def drop_chores(db: sqlite3.Connection) -> int:
+    """Where a group's other calls have as long a history, they are the conversation."""
+    return db.execute(
+        "DELETE FROM waiting WHERE is_chore AND name IN (SELECT name FROM waiting WHERE shape = 'Call' "
+        "GROUP BY name HAVING max(depth) = max(depth) FILTER (WHERE NOT is_chore))"
+    ).rowcount
+
+
 def _drop_ids_of_single_calls(db: sqlite3.Connection, is_stored: Callable[[str], bool]) -> None:
     """A gateway that is given no session id makes one up for each call. Then few ids span two turns."""
     balance = 0

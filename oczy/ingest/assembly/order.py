@@ -1,5 +1,6 @@
 """The order of one conversation's rows or messages, with each repeat once."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import groupby, pairwise
@@ -10,6 +11,7 @@ from oczy.ingest.shapes import Said, When
 
 T = TypeVar("T")
 _DAY = 86400
+_MINUTES = re.compile(r"[ T]\d\d?:\d\d(?!:)")  # and no seconds, as a spreadsheet saves a time
 
 
 class Entry(NamedTuple, Generic[T]):
@@ -64,7 +66,8 @@ def once_each(
             yield tied
             continue
         texts = {(speaker(entry.item), text(entry.item)) for entry in tied}
-        is_exact = (number is not None or bool(time and time % _DAY)) and len(texts) == len(dict(texts))
+        is_fine = bool(time and time % _DAY) and not _MINUTES.search(str(tied[0].when.time))
+        is_exact = (number is not None or is_fine) and len(texts) == len(dict(texts))
         seen: Counter[Hashable] = Counter()
         copies: dict[Hashable, list[Entry[T]]] = {}
         for entry in tied:
@@ -74,21 +77,20 @@ def once_each(
         yield from copies.values()
 
 
-def taking_turns(ordered: Sequence[Entry[Said]]) -> list[Entry[Said]]:
-    """A request and its answer often have one time. If so, the request comes first."""
-    found = list(ordered)
+def taking_turns(ordered: Sequence[Entry[Said]], *, was_in_order: bool) -> list[Entry[Said]]:
+    """A request and its answer may have one time, and lie either way round. So may an answer and a reply."""
+    if _numbers([entry.when.serial for entry in ordered]):
+        return list(ordered)
     moments = [list(own) for _, own in groupby(ordered, lambda entry: (entry.time, entry.when.order))]
     if all(len(own) > 1 and sum(it.item.message.role == "user" for it in own) == 1 for own in moments):
         return [it for own in moments for it in sorted(own, key=lambda it: it.item.message.role != "user")]
-    roles = ["assistant", *(entry.item.message.role for entry in found), "user"]
+    found = list(ordered)
+    before, after = ("", "") if was_in_order else ("assistant", "user")
+    roles = [before, *(entry.item.message.role for entry in found), after]
     for at, (one, other) in enumerate(pairwise(ordered)):
         is_tied = (one.time, one.when.order) == (other.time, other.when.order) != (None, None)
-        if is_tied and roles[at] != "user" and roles[at + 1 : at + 3] == ["assistant", "user"]:
-            tied_after = (
-                at + 2 < len(ordered) and ordered[at + 2].time == other.time and one.when.order is None
-            )
-            if roles[at + 3] == "user" or not (tied_after or at == 0):
-                found[at : at + 2], roles[at + 1 : at + 3] = (found[at + 1], found[at]), ["user", "assistant"]
+        if is_tied and roles[at : at + 4] == ["assistant", "assistant", "user", "user"]:
+            found[at : at + 2], roles[at + 1 : at + 3] = (found[at + 1], found[at]), ["user", "assistant"]
     return found
 
 
@@ -121,6 +123,12 @@ def _is_dated_as_a_whole(file: Sequence[Entry[T]]) -> bool:
 
 def _begin_alike(texts: Sequence[Hashable], start: int, new: Sequence[Hashable]) -> bool:
     return all(texts[start + at] == new[at] for at in range(min(len(texts) - start, len(new))))
+
+
+def by_serial(entries: Sequence[Entry[T]]) -> list[Entry[T]] | None:
+    """By the ids of one table, if they are numbers."""
+    numbers = _numbers([entry.when.serial for entry in entries]) if len(_files(entries)) == 1 else []
+    return [entries[at] for at in sorted(range(len(entries)), key=numbers.__getitem__)] if numbers else None
 
 
 def _numbers(values: Sequence[object]) -> list[float]:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import groupby
+from itertools import groupby, pairwise
+from operator import is_
 
-from oczy.ingest.assembly.order import Entry, by_file, in_order, joined, once_each, taking_turns
+from oczy.ingest.assembly.order import Entry, by_file, by_serial, in_order, joined, once_each, taking_turns
+from oczy.ingest.assembly.times import as_number
 from oczy.ingest.identity import comparable, text_digest, updated
 from oczy.ingest.shapes import Arrival, Chat, Message, Row, Said
 
@@ -25,20 +27,46 @@ def chats_of_rows(
     is_timed = ordered is not None and len({entry.time for entry in rest}) > (len(rest) > 1)
     for own in by_file(rest) if ordered is None else [ordered]:
         copies = ([each] for each in own) if ordered is None else once_each(own, _text, lambda row: None)
-        turns = [_arrival(each, is_timed and not may_regenerate) for each in copies]
+        groups = [list(copies)]
+        if is_counted := len({repr(entry.when.order) for entry in own}) > 1:  # one number is then one turn
+            groups = [list(it) for _, it in groupby(groups[0], lambda each: each[0].when.order)]
+        turns: list[Arrival | None] = []
+        for group in groups:
+            found = [_arrival(each, is_timed and not may_regenerate) for each in group]
+            are_rivals = may_regenerate or (is_counted and group[0][0].when.order is not None)
+            turns += _versions(found) if are_rivals else found
         if any(turns):
-            yield own[0], Chat(conversation_id, list(_versions(turns)) if may_regenerate else turns)
+            yield own[0], Chat(conversation_id, turns)
 
 
 def messages_in_order(entries: Sequence[Entry[Said]]) -> list[Message]:
-    ordered = in_order(entries)
-    if ordered is None:
-        found = joined(by_file(entries), _said)
+    if (ordered := in_order(entries)) is None:
+        found = by_serial(entries) or joined(by_file(entries), _said)
     else:
-        found = taking_turns([own[-1] for own in once_each(ordered, _said, lambda it: it.message.role)])
+        kept = [own[-1] for own in once_each(ordered, _said, lambda it: it.message.role)]
+        found = taking_turns(kept, was_in_order=all(map(is_, ordered, entries)))
+    is_timed = ordered is not None and len({entry.time for entry in entries}) > 1
     # A message that comes again keeps its place, and brings its later state, such as a rating.
-    by_id = {entry.item.message.id or at: entry.item.message for at, entry in enumerate(found)}
-    return list(by_id.values())
+    by_id: dict[object, Entry[Said]] = {}
+    for at, entry in enumerate(found):
+        serial = at if entry.when.serial is None else (repr(entry.when.serial), entry.time, _said(entry.item))
+        by_id[entry.item.message.id or (entry.file, serial)] = entry
+    return _with_tries_set_aside(list(by_id.values()), is_timed)
+
+
+def _with_tries_set_aside(entries: Sequence[Entry[Said]], is_timed: bool) -> list[Message]:
+    """Where a request and its answer have numbers of their own, two answers with one number are two tries."""
+    numbers = [as_number(entry.when.order) for entry in entries]
+    asked = {number for number, it in zip(numbers, entries, strict=True) if it.item.message.role == "user"}
+    found: list[Message] = []
+    for entry, (before, number) in zip(entries, pairwise([None, *numbers]), strict=True):
+        message = entry.item.message._replace(time=entry.time) if is_timed else entry.item.message
+        is_rival = number is not None and number == before and number not in asked
+        if is_rival and [each.role for each in (*found[-2:], message)] == ["user", "assistant", "assistant"]:
+            discarded = found.pop()
+            found[-1] = found[-1]._replace(alternatives=[*found[-1].alternatives, [discarded]])
+        found.append(message)
+    return found
 
 
 def _text(row: Row) -> bytes | None:

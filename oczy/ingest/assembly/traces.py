@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
+from oczy.ingest.assembly.asides import are_alike, comments_on, is_chore, is_data
 from oczy.ingest.assembly.calls import Parsed, parsed
 from oczy.ingest.assembly.order import Entry
 from oczy.ingest.assembly.times import read_time
 from oczy.ingest.nested import first
-from oczy.ingest.shapes import Call, Span
+from oczy.ingest.shapes import Call, Message, Span
 
 _CLOCK_SKEW = 0.002  # some exporters round to milliseconds
+_TYPING_SECONDS = 2  # no user answers sooner
+_LOOKED_BACK = 20
 
 
 class _Step(NamedTuple):
@@ -31,27 +35,66 @@ def calls_of(entries: Sequence[Entry[Span]]) -> tuple[list[Entry[Call]], int]:
     """
     steps = [_step(entry, said) for entry in _whole(entries) if (said := parsed(entry.item.call))]
     models = [step for step in steps if step.entry.item.is_model]
-    chosen: list[_Step] = []
-    for outer in _outermost([step for step in steps if _may_be_a_turn(step, has_models=bool(models))]):
-        inner = [step for step in models if outer.holds(step)]
-        if (
-            inner
-            and " " not in outer.said.request
-            and all(outer.said.request not in it.said.request for it in inner)
-        ):
-            continue  # its argument is an id, say, and not the user's words
-        if inner or not models or not math.isfinite(outer.end):
-            chosen += _best(outer, inner, is_named=any(entry.item.call.conversation_id for entry in entries))
-    others = 0
-    if not chosen and models:
-        main = max(
-            reversed(models), key=lambda step: (len(step.said.history), len(step.entry.item.call.sent) > 2)
+    spans = [entry.item for entry in entries]
+    outers = [step for step in steps if not step.entry.item.is_model]
+    if chosen := _by_outer_steps(outers, models, is_named=any(it.call.conversation_id for it in spans)):
+        return list(_informed(chosen, spans)), 0
+    by_conversation: dict[str | None, list[_Step]] = {}
+    is_mixed = len({step.entry.item.call.conversation_id for step in models} - {None}) > 1
+    for step in models:
+        by_conversation.setdefault(step.entry.item.call.conversation_id if is_mixed else None, []).append(
+            step
         )
-        chosen = [
-            it for it in models if it.said.system == main.said.system or it.said.request == main.said.request
-        ]
-        others = len(models) - len(chosen)
-    return list(_informed(chosen, [entry.item for entry in entries])), others
+    chosen = [_in_the_users_words(it, outers) for own in by_conversation.values() for it in _spoken(own)]
+    return list(_informed(chosen, spans)), len(models) - len(chosen)
+
+
+def _by_outer_steps(steps: Sequence[_Step], models: Sequence[_Step], *, is_named: bool) -> list[_Step]:
+    chosen: list[_Step] = []
+    outers = _outermost([step for step in steps if _may_be_a_turn(step, has_models=bool(models))])
+    for outer, after in zip(outers, [*outers[1:], None], strict=False):
+        inner, request = [step for step in models if outer.holds(step)], outer.said.request
+        if inner and " " not in request and all(request not in it.said.request for it in inner):
+            continue  # its argument is an id, say, and not the user's words
+        if after and after.said.request == request and after.start - outer.end < _TYPING_SECONDS:
+            continue  # one chain prepares for the next
+        if inner or not models or not math.isfinite(outer.end):
+            chosen += _best(outer, inner, is_named=is_named)
+    return chosen
+
+
+def _spoken(models: Sequence[_Step]) -> list[_Step]:
+    """The calls that answer the user. A test that would leave none is passed over."""
+    answering = [step for step in models if step.said.answer] or list(models)
+    answering = [step for step in answering if not is_chore(step.said)] or answering
+    prose = [step for step in answering if not is_data(step.said)] or answering
+    own = [
+        step
+        for at, step in enumerate(prose)
+        if not any(comments_on(step.said, it.said) for it in prose[max(0, at - _LOOKED_BACK) : at])
+    ]
+    main = max(reversed(own), key=lambda step: (len(step.said.history), len(step.entry.item.call.sent) > 2))
+    return [
+        step
+        for step in models
+        if (step.said.request == main.said.request and not step.said.is_done)  # as before a handoff
+        or (are_alike(step.said.system, main.said.system) and not _is_data_beside(step, main))
+    ]
+
+
+def _is_data_beside(step: _Step, main: _Step) -> bool:
+    """Such as follow-up questions, asked for as soon as the answer is there."""
+    return is_data(step.said) and not is_data(main.said) and abs(step.start - main.end) < _TYPING_SECONDS
+
+
+def _in_the_users_words(step: _Step, outers: Sequence[_Step]) -> _Step:
+    """A step that streams its answer has none of its own, but has the request without the template."""
+    call, request = step.entry.item.call, step.said.request
+    asked = (it.said for it in outers if " " in it.said.request and it.said.request in request)
+    if not (said := next(asked, None)) or said.request == request or call.sent[-1].role != "user":
+        return step
+    call = call._replace(sent=[*call.sent[:-1], Message("user", said.last.request)])
+    return step._replace(entry=step.entry._replace(item=step.entry.item._replace(call=call)))
 
 
 def _whole(entries: Sequence[Entry[Span]]) -> Iterator[Entry[Span]]:
@@ -88,9 +131,8 @@ def _step(entry: Entry[Span], said: Parsed) -> _Step:
 
 def _may_be_a_turn(step: _Step, *, has_models: bool) -> bool:
     """With no model call to go by, the trace itself counts even if it failed or returned data."""
-    span = step.entry.item
-    is_clear = bool(step.said.answer) and not span.is_vague
-    return not span.is_model and (is_clear or not (has_models or math.isfinite(step.end)))
+    is_clear = bool(step.said.answer) and not step.entry.item.is_vague
+    return is_clear or not (has_models or math.isfinite(step.end))
 
 
 def _outermost(steps: Sequence[_Step]) -> list[_Step]:
@@ -109,6 +151,10 @@ def _best(outer: _Step, inner: Sequence[_Step], *, is_named: bool) -> list[_Step
         grown = [it for it in inner if it.said.last_words == said.last_words and it.said.history]
         opens = any(it.said.history[0].request == said.request for it in grown) and not said.history
         return [it for it in inner if it.said.system == grown[-1].said.system] if opens else [outer]
+    before = takewhile(lambda it: it.said.request != said.request, inner)
+    earlier = [it for it in before if it.said.is_done and are_alike(it.said.system, same[-1].said.system)]
+    if earlier and same[-1].start - earlier[-1].end >= _TYPING_SECONDS and not said.history:
+        return [*earlier, same[-1]]  # each turn has written over the trace's input and output
     if len(said.history) >= len(same[-1].said.history):
         call = outer.entry.item.call
         resends = call.resends or not is_named  # a later trace may have this turn in its history

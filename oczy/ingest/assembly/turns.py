@@ -1,6 +1,6 @@
 """The turns that a list of messages makes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +19,7 @@ class Exchange:
     outcome: Label | None = None
     extra: dict[str, Any] = field(default_factory=dict)
     alternatives: list[Sequence[Message]] = field(default_factory=list)
+    time: float | None = None
 
     @property
     def request(self) -> str:
@@ -36,16 +37,14 @@ def exchanges_in(messages: Iterable[Message]) -> tuple[Exchange, list[Exchange]]
     """What came before the user's first message, such as a greeting, and the rest."""
     current, found = Exchange(last_role="assistant"), list[Exchange]()
     lead = current
-    for message in messages:
-        if message.role in ("system", "injected"):
-            continue
+    for message in _said(messages):
         if message.role == "rejected":  # whoever wrote it, the turn that it is in has a piece missing
             if current.last_role not in ("user", "rejected"):
                 found.append(current := Exchange())
             current.last_role = "rejected"
             continue
         if message.role == "user" and current.last_role != "user":
-            found.append(current := Exchange())
+            found.append(current := Exchange(time=message.time))
         if current.last_role == "rejected":
             continue
         if not is_blank(message.text):
@@ -55,6 +54,23 @@ def exchanges_in(messages: Iterable[Message]) -> tuple[Exchange, list[Exchange]]
         current.extra |= {name: value for name, value in message.extra.items() if value is not None}
         current.alternatives += message.alternatives
     return lead, found
+
+
+def _said(messages: Iterable[Message]) -> Iterator[Message]:
+    """Without commands that the client answered itself, and with a request that was sent again once."""
+    command, last, unanswered = None, None, None
+    for message in messages:
+        if message.role == "system":
+            continue
+        if command and message.role in ("assistant", "call"):
+            yield command._replace(role="user")
+        command = message if message.role == "command" else None
+        if message.role == "failed":
+            unanswered = last
+        elif message.role not in ("injected", "command"):
+            if message.role != "user" or message.text != unanswered:
+                yield message
+            last, unanswered = message.text if message.role == "user" else None, None
 
 
 def chat_of(
@@ -87,7 +103,7 @@ def lack(chat: Chat) -> str:
 def _verbatim(message: Message) -> Message:
     if message.verbatim is None:
         return message
-    role = "user" if message.role in ("injected", "tool") else message.role
+    role = "user" if message.role in ("injected", "command", "tool") else message.role
     return message._replace(role=role, text=message.verbatim)
 
 
@@ -120,6 +136,7 @@ def _arrival(exchange: Exchange, extra: Extra, shared: str | None) -> Arrival | 
     discarded = (_chat(None, [asked, *each], extra, False).turns for each in exchange.alternatives)
     return Arrival(
         Turn(exchange.request, exchange.answer, outcome=exchange.outcome, extra=own),
+        time=exchange.time,
         discarded=[
             [each.turn for each in turns if each]
             for turns in discarded

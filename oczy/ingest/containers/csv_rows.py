@@ -1,6 +1,7 @@
 """Rows from a table in text. The header is found by its names, and shows which delimiter is meant."""
 
 import csv
+import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,6 +14,7 @@ from oczy.ingest.records import BadRecord, DamagedRow, Record
 
 _DELIMITERS = ",;\t|"
 TITLE_LINES = 100
+_RULE = re.compile(r"[-=:+]{6,}")  # below the header, as sqlcmd and Markdown draw it
 
 
 class Header(NamedTuple):
@@ -68,7 +70,7 @@ def csv_rows(text: TextIO, header: Header) -> Iterator[Record]:
         if cells is None:
             return
         own = trimmed(cells)
-        if not any(own) or own == header.cells:
+        if not any(own) or own == header.cells or (own[1:] and _RULE.fullmatch("".join(own))):
             continue
         place = f"line {lines.taken[0][0]}"
         row = {name: cell or None for name, cell in zip(names, cells, strict=False)}

@@ -44,7 +44,7 @@ def workbook_rows(
                     [Header(number, "", False, trimmed(cells)) for number, cells in head]
                 )
                 sheets.append((sheet, header, is_known and sheet.sheet_state == "visible", chain(head, rows)))
-        read = [each for each in sheets if each[2]] or sheets[:1]
+        read = [each for each in sheets if each[2]] or sorted(sheets, key=lambda it: len(it[1].cells) < 2)[:1]
         for sheet, *_ in (each for each in sheets if each not in read):
             passed_over(f"sheet {quoted(sheet.title)}")
         for sheet, header, _, numbered in read:

@@ -1,5 +1,6 @@
 """Gives each record of a file to the first format that recognises it."""
 
+from functools import lru_cache
 from typing import Any
 
 from oczy.core.display import first_few, quoted
@@ -19,6 +20,7 @@ from oczy.ingest.formats.open_webui import OpenWebUi
 from oczy.ingest.formats.otel import OpenTelemetry
 from oczy.ingest.formats.table import FlatTable, NamedTable
 from oczy.ingest.names import plain_name
+from oczy.ingest.nested import unflattened
 from oczy.ingest.records import BadFile, BadRecord, DamagedRow, UnknownRecord, is_blank
 from oczy.ingest.shapes import Item
 from oczy.ingest.speech.messages import is_message
@@ -28,6 +30,8 @@ FORMATS: tuple[type[LogFormat], ...] = (
     *(ChatGpt, ClaudeExport, OpenWebUi, LibreChat, ClaudeCode, Codex, OpenTelemetry, Langfuse, LiteLlm),
     *(ModelCall, MessageList, FlatTable, MessageRow),
 )
+_BODIES = ("request", "response", "input", "output", "proxy_server_request")
+_BODY_KEYS = ("messages", "choices", "input", "output", "content")
 
 
 class Formats:
@@ -38,6 +42,7 @@ class Formats:
         self._last: LogFormat | None = None
 
     def of(self, cells: Cells) -> LogFormat | None:
+        cells = self._regrouped(cells)
         layout = self.columns.layout(tuple(cells))
         return next((each for each in self._formats if each.recognises(cells, layout)), None)
 
@@ -51,6 +56,7 @@ class Formats:
             raise BadRecord(f"should be an object (got {quoted(value)})")
         if len(value) > 1 and all(map(is_blank, value.values())):
             return None
+        value = self._regrouped(value)
         layout = self.columns.layout(tuple(value))
         if (
             layout.has(plain_name(SHEET_ID))
@@ -66,6 +72,15 @@ class Formats:
         self.used.setdefault(chosen, layout)
         return items
 
+    def _regrouped(self, cells: Cells) -> Cells:
+        """A table that was made by flattening JSON has columns such as `response.choices`."""
+        bodies = _flattened_bodies(tuple(cells))
+        if not bodies or "request" in (it := self.columns.layout(tuple(cells))).fields.keys() - it.guessed:
+            return cells
+        filled = {name: value for name, value in cells.items() if not is_blank(value)}
+        others = {name: value for name, value in cells.items() if name.partition(".")[0] not in bodies}
+        return others | {body: unflattened(filled, body) for body in bodies}
+
     def placeholder(self, value: Any) -> Item | None:
         cells = value.cells if isinstance(value, DamagedRow) else value
         if not isinstance(cells, dict) or not (chosen := self.of(cells) or self._last):
@@ -74,6 +89,11 @@ class Formats:
             return chosen.placeholder(cells, self.columns.layout(tuple(cells)))
         except BadRecord:  # the row is rejected already
             return None
+
+
+@lru_cache(maxsize=256)
+def _flattened_bodies(names: tuple[str, ...]) -> list[str]:
+    return [body for body in _BODIES if any(f"{body}.{key}" in names for key in _BODY_KEYS)]
 
 
 def lacking(layout: Layout, cells: Cells) -> str:

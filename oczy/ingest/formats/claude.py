@@ -1,14 +1,17 @@
 """A conversation of Claude's data export."""
 
+from itertools import pairwise
 from typing import Any
 
 from oczy.core.display import quoted
 from oczy.ingest.columns import Cells, Layout
 from oczy.ingest.formats.base import LogFormat, parent_id
 from oczy.ingest.nested import objects
-from oczy.ingest.records import BadRecord, as_id
+from oczy.ingest.records import BadRecord, as_id, as_text
 from oczy.ingest.shapes import Conversation, Message
 from oczy.ingest.speech.messages import make_message, role_of
+
+_FOR_A_PART = "```\nThis block is not supported on your current device yet.\n```"
 
 
 class ClaudeExport(LogFormat):
@@ -19,6 +22,10 @@ class ClaudeExport(LogFormat):
 
     def read(self, cells: Cells, layout: Layout) -> list[Conversation]:
         messages = [_message(each) for each in objects(layout.named(cells, "chatmessages"))]
+        for at, (before, message) in enumerate(pairwise(messages.copy()), 1):
+            # An export that names no parents has a second try right below the first.
+            if message.parent is None and before.role != "user" != message.role and at > 1:
+                messages[at] = message._replace(parent=messages[at - 1].parent or messages[at - 2].id)
         current = as_id(layout.named(cells, "currentleafmessageuuid"))
         conversation_id = as_id(layout.named(cells, "uuid", "id")) or layout.conversation_id(cells)
         extra = {"title": layout.named(cells, "name")}
@@ -30,7 +37,7 @@ def _message(message: dict[str, Any]) -> Message:
     sender = message.get("sender") or message.get("role")
     if not (role := role_of(sender)):
         raise BadRecord(f"unknown sender {quoted(sender)}")
-    content = message.get("content") or message.get("text")
+    content = message.get("content") or as_text(message.get("text"), "text").replace(_FOR_A_PART, "")
     found = make_message(
         role, content, extra={"created_at": message.get("created_at")} if role != "user" else {}
     )

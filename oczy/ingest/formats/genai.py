@@ -12,8 +12,21 @@ from oczy.ingest.shapes import Call, Span, When
 from oczy.ingest.speech.messages import parts_in
 
 Attributes = Mapping[str, Any]
-_SENT = ("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt", "llm.prompts", "ai.prompt.messages")
-_RECEIVED = ("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion", "llm.completions")
+_SENT = (
+    "gen_ai.input.messages",
+    "llm.input_messages",
+    "gen_ai.prompt",
+    "llm.prompts",
+    "ai.prompt.messages",
+    "gcp.vertex.agent.llm_request",
+)
+_RECEIVED = (
+    "gen_ai.output.messages",
+    "llm.output_messages",
+    "gen_ai.completion",
+    "llm.completions",
+    "gcp.vertex.agent.llm_response",
+)
 _INPUTS = ("input.value", "langfuse.trace.input", "langfuse.observation.input", "traceloop.entity.input")
 _OUTPUTS = (*(name.replace("input", "output") for name in _INPUTS), "ai.response.text")
 _KINDS = (
@@ -31,6 +44,7 @@ _CONVERSATIONS = (
     "langfuse.session.id",
     "conversation.id",
     "session_id",
+    "gcp.vertex.agent.session_id",
 )
 _USERS = ("user.id", "langfuse.user.id", "enduser.id", f"{_PROPERTIES}.user_id")
 _MODELS = (
@@ -107,7 +121,8 @@ def _message(value: Any, role: str) -> dict[str, Any]:
 def _from_events(events: Sequence[tuple[str, Attributes]]) -> tuple[Any, Any]:
     """One event a message, named as gen_ai.user.message is, and gen_ai.choice for the answer."""
     sent, received = [], []
-    for name, body in events:
+    for name, attributes in events:
+        body = as_object(attributes.get("gen_ai.event.content")) or attributes  # Azure's
         if name == "gen_ai.choice" and str(body.get("index", 0)) == "0":
             inner = first(unflattened(body, "message"), body.get("content"))
             received.append(_in_event(inner if isinstance(inner, dict) else {"content": inner}, "assistant"))

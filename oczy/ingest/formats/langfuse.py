@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from oczy.ingest.columns import LABELS, Cells, Layout
+from oczy.ingest.columns import LABELS, Cells, Columns, Layout
 from oczy.ingest.formats.base import LogFormat
 from oczy.ingest.formats.steps import step
 from oczy.ingest.labels import thumb, vote
 from oczy.ingest.names import plain_name
-from oczy.ingest.nested import as_object, first, nested, objects, unquoted
+from oczy.ingest.nested import as_object, first, is_true, nested, objects, unquoted
 from oczy.ingest.records import BadRecord, as_id
 from oczy.ingest.shapes import Call, Label, Span, When
 
@@ -19,7 +19,10 @@ _EVENT = re.compile(
 )
 _OUTER = ("", "SPAN", "AGENT", "CHAIN")
 _THUMBS = re.compile(r"thumb|like|vote")
-_FEEDBACK = re.compile(r"thumb|like|vote|(user|explicit).*(feedback|rating)|^feedback$|^helpful$")
+_FEEDBACK = re.compile(
+    r"(?:end|user|customer|explicit)*"
+    r"(?:thumbs?(?:up(?:or)?(?:down)?)?|liked?|likedislike|(?:up)?vote|feedback|helpful|(?<=.)rating)+(?:score)?"
+)
 _KEPT = {"name": "name", "userId": "userid", "sessionId": "sessionid", "tags": "tags", "metadata": "metadata"}
 _KEPT |= {name: name for name in ("environment", "release", "version")}
 
@@ -57,7 +60,7 @@ class Langfuse(LogFormat):
         for name, value in cells.items():  # a table has a column for each score
             if plain_name(name) not in _OWN and (score := nested(value)) not in (None, []):
                 extra[name] = score = score[0] if isinstance(score, list) and len(score) == 1 else score
-                outcome = _outcome(name, score, "") or outcome
+                outcome = _outcome(name, score, "", self.columns) or outcome
         outcome = self.columns.label(cells, layout) or outcome
         call = _call(cells, layout, layout.named(cells, "timestamp"))._replace(extra=extra, outcome=outcome)
         yield step(trace_id, call, *_texts(cells, layout), is_model=False, id=f"trace {trace_id}")
@@ -73,7 +76,8 @@ class Langfuse(LogFormat):
             value = layout.named(
                 cells, *(["stringvalue"] if kind == "CATEGORICAL" else []), "value", "stringvalue"
             )
-            outcome = None if layout.named(cells, "source") == "EVAL" else _outcome(name, value, kind)
+            is_judged = layout.named(cells, "source") == "EVAL"
+            outcome = None if is_judged else _outcome(name, value, kind, self.columns)
             extra = {f"score.{name}": value}
             yield Span(trace_id, Call(None, (), (), When(layout.named(cells, "timestamp")), extra, outcome))
             return
@@ -104,17 +108,17 @@ def _call(cells: Cells, layout: Layout, time: Any) -> Call:
 
 
 def _texts(cells: Cells, layout: Layout) -> tuple[Any, Any]:
-    return unquoted(layout.named(cells, "input")), layout.named(cells, "output")
+    """Langfuse traces its own evaluators too. The output of an observation that failed is the error."""
+    if str(layout.named(cells, "environment")).startswith("langfuse-"):
+        return None, None
+    has_failed = layout.has("starttime") and layout.named(cells, "level") == "ERROR"
+    return unquoted(layout.named(cells, "input")), None if has_failed else layout.named(cells, "output")
 
 
-def _outcome(name: str, value: Any, kind: str) -> Label | None:
-    """Only of a score that is named as the user's feedback. A number 1 may be one star of five."""
-    if not _FEEDBACK.search(plain_name(name)):
+def _outcome(name: str, value: Any, kind: str, columns: Columns) -> Label | None:
+    """Only of a score whose whole name says that it is the user's verdict, and that more is better."""
+    if not _FEEDBACK.fullmatch(plain_name(name)):
         return None
-    if isinstance(value, bool) or str(value).lower() in ("true", "false"):
-        return "accepted" if str(value).lower() == "true" else "corrected"
-    number = vote(value)
-    if number == -1 or (number == 0 and kind == "BOOLEAN"):
-        return "corrected"
-    is_two_way = kind == "BOOLEAN" or _THUMBS.search(plain_name(name))
-    return thumb(value) or ("accepted" if number == 1 and is_two_way else None)
+    if str(value).lower() in ("true", "false") or (kind == "BOOLEAN" and vote(value) in (0, 1)):
+        return "accepted" if is_true(value) else "corrected"
+    return thumb(value) or columns.voted(name, value, may_be_stars=not _THUMBS.search(plain_name(name)))

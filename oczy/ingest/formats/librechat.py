@@ -45,8 +45,10 @@ class LibreChat(LogFormat):
                 "created_at": layout.named(node, "createdat"),
                 "feedback_comment": dig(feedback, "text"),
             }
-            role = "call" if is_true(layout.named(node, "error")) else "assistant"  # its text is the error's
-            message = make_message(role, content, rating(dig(feedback, "rating")), extra)
+            message = make_message("assistant", content, rating(dig(feedback, "rating")), extra)
+            has_error = any(part.get("type") == "error" for part in objects(content))
+            if is_true(layout.named(node, "error")) or (has_error and not message.text):
+                message = Message("failed")
         if parent is None and layout.has("parentmessageid"):
             parent = parent_id(layout.named(node, "parentmessageid"))
         return message._replace(id=as_id(layout.named(node, "messageid")), parent=parent)

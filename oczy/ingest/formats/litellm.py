@@ -30,7 +30,8 @@ class LiteLlm(LogFormat):
         return is_own and not self.columns.was_extra("response")
 
     def read(self, cells: Cells, layout: Layout) -> list[Call]:
-        if any(word in str(layout.named(cells, "calltype")) for word in _NO_CHAT):
+        is_check = "litellm-internal-health-check" in str(layout.named(cells, "requesttags"))
+        if is_check or any(word in str(layout.named(cells, "calltype")) for word in _NO_CHAT):
             return [Call(None, [Message("injected")], ())]  # counted, as one that the client made for itself
         request = as_object(layout.named(cells, "proxyserverrequest"))
         body, response = as_object(request.get("body")) or request, layout.named(cells, "response")

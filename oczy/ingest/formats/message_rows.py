@@ -51,7 +51,9 @@ class MessageRow(LogFormat):
                 layout.named(cells, "messageid", "id"),
                 layout.named(cells, "parentmessageid", "parentid"),
             )
-            message = message._replace(id=as_id(own), parent=as_id(parent))
+            # pandas writes a column of integers with a blank among them as 1.0, 2.0, ...
+            own, parent = ((as_id(each) or "").removesuffix(".0") or None for each in (own, parent))
+            message = message._replace(id=own, parent=parent)
         return [Said(conversation_id, message, layout.when(cells))]
 
     def placeholder(self, cells: Cells, layout: Layout) -> Said | None:
@@ -83,8 +85,9 @@ def _message(cells: Cells, layout: Layout) -> Any:
         return nested(content) if has_known_role(nested(content)) else dict(cells)
     others = (layout.named(cells, name) for name in names.ROLES if "role" in layout.guessed)
     role = next((each for each in (layout.get(cells, "role"), *others) if role_of(each)), None)
-    if role is None and layout.named(cells, "isuser") is not None:
-        role = "user" if is_true(layout.named(cells, "isuser")) else "assistant"
+    for name, if_true, if_false in (("isuser", "user", "assistant"), ("isbot", "assistant", "user")):
+        if role is None and (flag := layout.named(cells, name)) is not None:
+            role = if_true if is_true(flag) else if_false
     if role is None and has_known_role(cells):
         return dict(cells)
     if is_blank(role := role or layout.get(cells, "role")):

@@ -16,6 +16,8 @@ class OpenWebUi(LogFormat):
     name = "Open WebUI"
 
     def recognises(self, cells: Cells, layout: Layout) -> bool:
+        if isinstance(dig(layout.named(cells, "snapshot"), "chat"), dict):
+            return True
         if not (layout.has("chat") or layout.has("history")):
             return False
         chat = _chat(cells, layout)
@@ -24,6 +26,12 @@ class OpenWebUi(LogFormat):
         return is_header or has_list or isinstance(dig(chat, "history", "messages"), dict)
 
     def read(self, cells: Cells, layout: Layout) -> list[Conversation]:
+        verdict, rated = (
+            dig(layout.named(cells, "data"), "rating"),
+            dig(layout.named(cells, "meta"), "message_id"),
+        )
+        if snapshot := as_object(dig(layout.named(cells, "snapshot"), "chat")):  # of the export of feedback
+            cells, layout = snapshot, self.columns.layout(tuple(snapshot))
         chat = _chat(cells, layout)
         tree = as_object(dig(chat, "history", "messages"))
         nodes = [as_object(node) | {"id": key} for key, node in tree.items() if as_object(node).get("role")]
@@ -31,14 +39,18 @@ class OpenWebUi(LogFormat):
         messages = [
             _message(node)._replace(id=node["id"], parent=parent_id(node.get("parentId"))) for node in nodes
         ]
+        if snapshot and (outcome := rating(verdict)):
+            messages = [it._replace(outcome=outcome) if it.id == rated else it for it in messages]
+        # The database holds a copy of each chat that was shared, under the user "shared-" and the chat's id.
+        copied = str(layout.named(cells, "userid")).partition("shared-")[2]
         current = as_id(dig(chat, "history", "currentId"))
         extra = {
             "title": layout.named(cells, "title") or chat.get("title"),
-            "user_id": layout.named(cells, "userid"),
+            "user_id": None if copied else layout.named(cells, "userid"),
         }
         return [
             Conversation(
-                as_id(layout.named(cells, "id")) or as_id(chat.get("id")),
+                as_id(copied) or as_id(layout.named(cells, "id")) or as_id(chat.get("id")),
                 messages or [_message(node) for node in objects(chat.get("messages"))],
                 extra,
                 current=current if any(each.id == current for each in messages) else None,
@@ -57,6 +69,8 @@ def _message(node: dict[str, Any]) -> Message:
     text = message.text or "\n\n".join(
         filter(None, (it.text for it in read_messages(objects(node.get("output")))))
     )
+    if node.get("error") and not text:
+        return Message("failed")
     extra = {
         "model": node.get("model"),
         "timestamp": node.get("timestamp"),

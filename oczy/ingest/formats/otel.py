@@ -12,7 +12,7 @@ from oczy.ingest.nested import as_object, dig, first, flattened, nested, objects
 from oczy.ingest.records import BadRecord, as_id
 from oczy.ingest.shapes import Span
 
-_BATCHES = ("resourcespans", "batches", "resourcelogs")
+_BATCHES = ("resourcespans", "batches", "resourcelogs", "resourcemetrics")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLogs", "scope_logs")
 _RECORDS = ("spans", "logRecords", "log_records")
 _ATTRIBUTES = ("attributes", "spanattributes", "tags")
@@ -24,7 +24,7 @@ class OpenTelemetry(LogFormat):
 
     def recognises(self, cells: Cells, layout: Layout) -> bool:
         if any(map(layout.has, _BATCHES)):
-            return layout.has("resourcespans") or layout.has("resourcelogs") or _has_scopes(cells, layout)
+            return not layout.has("batches") or _has_scopes(cells, layout)
         if not (layout.has("traceid") or layout.has("contexttraceid") or layout.has("context", "attributes")):
             return False
         has_span = layout.has("spanid") or layout.has("contextspanid") or layout.has("context")
@@ -63,6 +63,11 @@ class OpenTelemetry(LogFormat):
             (str(event.get("name")), _attributes(event.get("attributes")))
             for event in objects(layout.named(cells, "events", "spanevents"))
         ]
+        listed = (
+            _attributes(each.get("fields")) for each in objects(layout.named(cells, "logs"))
+        )  # Jaeger's
+        events += [(str(each.get("event")), each) for each in listed]
+        events += [(str(each.get("event.name")), each) for each in objects(attributes.get("events"))]
         if name := first(layout.named(cells, "eventname"), attributes.get("event.name")):
             events.append((str(name), attributes | as_object(_value(layout.named(cells, "body")))))
         if kind := layout.named(cells, "spankind"):
@@ -77,9 +82,11 @@ class OpenTelemetry(LogFormat):
             layout.named(cells, "endtimeunixnano", "endtime"), _after(start, layout.named(cells, "duration"))
         )
         try:
-            if not trace_id:
+            span = span_of(trace_id or "", own, start, end, attributes, events)
+            if trace_id:
+                yield span
+            elif span.call.sent or span.call.received:  # else it is a line of the program's own log
                 raise BadRecord("it has no trace id")
-            yield span_of(trace_id, own, start, end, attributes, events)
         except BadRecord as error:  # one record may hold thousands of spans
             yield BadRecord(f"span {own}: {error}")
 

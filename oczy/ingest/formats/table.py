@@ -1,6 +1,7 @@
 """A flat table's row: one turn or, if its cells hold messages, one model call."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from oczy.core.display import quoted
@@ -10,13 +11,15 @@ from oczy.ingest.columns import LABELS, Cells, Layout
 from oczy.ingest.formats.base import LogFormat
 from oczy.ingest.formats.calls import read_call
 from oczy.ingest.names import plain_name
-from oczy.ingest.nested import nested
+from oczy.ingest.nested import as_object, nested
 from oczy.ingest.records import BadRecord, as_extra, as_text, is_blank
-from oczy.ingest.shapes import Call, Row, Turn
-from oczy.ingest.speech.payloads import messages_in, said_in
+from oczy.ingest.shapes import Call, Message, Row, Turn
+from oczy.ingest.speech.messages import role_of
+from oczy.ingest.speech.payloads import messages_in, refuse_if_cut, said_in
 from oczy.ingest.speech.spoken import answer_in, request_in
 
 _WHOLE_NUMBER = re.compile(r"\+?([0-9]{1,12})(?:[.,]0*)?")
+_POSTGRES_NULL = "\\N"
 
 
 class FlatTable(LogFormat):
@@ -25,7 +28,11 @@ class FlatTable(LogFormat):
 
     def recognises(self, cells: Cells, layout: Layout) -> bool:
         is_chat = "messages" in layout.fields and is_blank(layout.get(cells, "request"))
-        return layout.is_turn and not is_chat
+        has_counts = (
+            "request" in layout.guessed and str(layout.get(cells, "request") or 0).isdigit()
+        )  # of tokens
+        is_message = has_counts and "content" in layout.fields and role_of(layout.get(cells, "role"))
+        return layout.is_turn and not is_chat and not is_message
 
     def read(self, cells: Cells, layout: Layout) -> list[Row | Call]:
         conversation_id = layout.conversation_id(cells)
@@ -35,6 +42,7 @@ class FlatTable(LogFormat):
         extra, outcome = layout.without(cells, *taken), self.columns.label(cells, layout)
         asked, answered = layout.get(cells, "request"), layout.get(cells, "answer")
         reply = as_text(layout.get(cells, "reply"), "reply")
+        reply = "" if reply in ("NULL", _POSTGRES_NULL) else reply
         if call := _call(asked, answered, cells, layout):
             verbatim = (
                 (asked, answered or "")
@@ -50,6 +58,9 @@ class FlatTable(LogFormat):
         else:
             asked, answered = as_text(asked, "request"), as_text(answered, "answer")
             verbatim, request, answer = (asked, answered), request_in(asked), answer_in(answered)
+            request, answer = ("" if each == _POSTGRES_NULL else each for each in (request, answer))
+            if "request" in layout.guessed:
+                refuse_if_cut(asked, answered)
             if plain_name(layout.fields["request"]) == "instruction" and "request" in layout.guessed:
                 given = as_text(extra.pop(layout.names.get("input", ""), None), "input")
                 request = request if is_blank(given) else f"{request}\n\n{given}"
@@ -80,7 +91,9 @@ def _call(asked: Any, answered: Any, cells: Cells, layout: Layout) -> Call | Non
         return None
     is_text = isinstance(asked, str) and "request" not in layout.guessed
     sent = messages_in(request, "user")
-    received = messages_in(answer, "assistant")
+    sent = None if is_text and all(each.role == "system" for each in sent or ()) else sent
+    is_own = isinstance(answered, str) and not sent  # the user may have asked for JSON
+    received = _only_an_answer(answer) if is_own else messages_in(answer, "assistant")
     if not sent and not is_text and isinstance(request, list | dict):
         sent = said_in(request, "user")
     if not received and "answer" in layout.guessed and (sent or not isinstance(answered, str)):
@@ -88,6 +101,15 @@ def _call(asked: Any, answered: Any, cells: Cells, layout: Layout) -> Call | Non
     if not (sent or received):
         return None
     return read_call(sent or asked, received or answered, cells, layout, body=request, response=answer)
+
+
+def _only_an_answer(value: Any) -> list[Message] | None:
+    with suppress(BadRecord):
+        found = messages_in(value, "assistant") or []
+        is_said = any(each.text for each in found) or "choices" in as_object(value)
+        if is_said and all(each.role in ("assistant", "call") for each in found):
+            return found
+    return None
 
 
 def _position(cells: Cells, layout: Layout) -> int | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from oczy.core.display import first_few, quoted
@@ -10,11 +11,12 @@ from oczy.ingest.names import PROTOCOL, plain_name
 from oczy.ingest.nested import nested
 from oczy.ingest.records import BadRecord, as_text, is_blank
 from oczy.ingest.shapes import NO_EXTRA, Extra, Label, Message
-from oczy.ingest.speech.spoken import answer_in, request_in
+from oczy.ingest.speech.spoken import answer_in, command_in, request_in
 
 _ROLES = {
-    "user": "user human prompter customer client visitor",
-    "assistant": "assistant gpt chatgpt model bot chatbot ai llm bard bing claude gemini agent",
+    "user": "user human prompter customer client visitor inbound incoming",
+    "assistant": "assistant gpt chatgpt model bot chatbot ai llm bard bing claude gemini agent api "
+    "outbound outgoing",
     "call": "functioncall toolcall tooluse reasoning thinking thought",
     "tool": "tool function observation functionresponse toolresponse toolresult ipython",
     "system": "system developer",
@@ -110,17 +112,23 @@ def make_message(
     if role in ("tool", "call"):
         return Message(role, "", outcome, extra)
     if role == "system":
-        return Message(role, str(content)[:100])
+        start = content[0] if isinstance(content, list) and content else content
+        return Message(
+            role, str(start.get("text") or start.get("content") if isinstance(start, dict) else start)[:100]
+        )
     parts = content if isinstance(content, list) else [content]
     texts = [each for part in parts for each in _texts(part)]
     verbatim = "\n".join(text for text, _ in texts)
     if _REDACTED.fullmatch(verbatim):
         raise BadRecord(f"the logger left the text out, and wrote {quoted(verbatim)}")
     clean = request_in if role == "user" else answer_in
+    texts = [each for part in _cited(parts) for each in _texts(part)] if parts[1:] else texts
     text = "\n".join(filter(None, (clean(text) for text, is_thought in texts if not is_thought)))
     kinds = {plain_name(str(name)) for part in parts if isinstance(part, dict) for name in _kinds(part)}
     if role == "user" and is_blank(text):
         role = "tool" if kinds & _RESULT_PARTS else role if is_blank(verbatim) else "injected"
+        if role == "injected" and (command := command_in(verbatim)):
+            role, text = "command", command
     elif role == "assistant" and (calls or kinds & _CALL_PARTS):
         role = "call"
     is_other = verbatim != text or (role == "tool" and "toolresult" not in kinds)
@@ -169,7 +177,19 @@ def _item_role(plain: dict[str, Any]) -> str | None:
         return "tool"
     if kind == "reasoning" or kind.endswith(("_call", "_approval_request", "_list_tools")):
         return "call"
-    return "system" if kind in ("item_reference", "compaction") else None
+    return "system" if kind in ("item_reference", "compaction", "remove") else None
+
+
+def _cited(parts: Sequence[Any]) -> list[Any]:
+    """Claude cuts a sentence into parts where a citation begins and ends."""
+    found: list[Any] = []
+    for before, part in pairwise([None, *parts]):
+        pair = [it for it in (before, part) if isinstance(it, dict) and isinstance(it.get("text"), str)]
+        if len(pair) == 2 and any(it.get("citations") for it in pair):
+            found[-1] = found[-1] | {"text": found[-1]["text"] + pair[1]["text"]}
+        else:
+            found.append(part)
+    return found
 
 
 def _kinds(part: dict[str, Any]) -> Iterator[Any]:

@@ -1,17 +1,18 @@
 """The messages in what a program was given and what it returned, whatever it wrapped them in."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from oczy.ingest import names
 from oczy.ingest.names import plain_name
 from oczy.ingest.nested import as_object, nested
-from oczy.ingest.records import is_blank
+from oczy.ingest.records import BadRecord, is_blank
 from oczy.ingest.shapes import Message
 from oczy.ingest.speech.messages import has_known_role, make_message, read_messages, role_of
 
 _LISTS = {
-    "user": ("messages", "contents", "input", "body", "request", "kwargs", "args", "inputs"),
+    "user": ("messages", "contents", "input", "body", "request", "kwargs", "args", "inputs", "new_message"),
     "assistant": (
         "choices",
         "candidates",
@@ -25,7 +26,7 @@ _LISTS = {
 }
 _ONE_OF = ("choices", "candidates", "generations")  # the client shows the first
 _TEXTS = {
-    "user": (*names.REQUESTS[0], "request", "message", "text", "content", "msg", "task"),
+    "user": (*names.REQUESTS[0], "request", "message", "text", "content", "msg", "task", "sysquery"),
     "assistant": (
         "answer",
         *names.ANSWERS[0],
@@ -34,9 +35,13 @@ _TEXTS = {
         "result",
         "reply",
         "text",
+        "generation",
         "content",
+        "data",
     ),
 }
+_ID = re.compile(r"(?=\S*[\d_/])\S*[^\s.?!]|\w+-\w+")
+_OPENS_MESSAGES = re.compile(r'\s*\[\s*\{\s*"(?:role|parts)"\s*:')
 _HISTORIES = ("chathistory", "history", "conversationhistory")
 _DEPTH = 6
 
@@ -55,7 +60,7 @@ def messages_in(value: Any, role: str, depth: int = 0) -> list[Message] | None:
         return next(filter(None, inner), None)
     if not isinstance(value, dict):
         return None
-    if role == "user" and "model" in value and isinstance(value.get("input"), str):  # of the Responses API
+    if role == "user" and "model" in value and isinstance(nested(value.get("input")), str):  # Responses API
         return [*_system(value), make_message(role, value["input"])]
     for key in (key for key in _LISTS[role] if value.get(key)):
         if found := _choice(value[key]) if key in _ONE_OF else messages_in(value[key], role, depth + 1):
@@ -65,23 +70,35 @@ def messages_in(value: Any, role: str, depth: int = 0) -> list[Message] | None:
 
 def said_in(value: Any, role: str, depth: int = 0, *, is_alone: bool = True) -> list[Message] | None:
     """Also plain text, and text under a usual name, as in {"question": ...} or a function's arguments."""
-    if found := messages_in(value, role):
+    found = messages_in(value, role)
+    if found and (found[-1].role in ("user", "tool", "injected", "command")) == (role == "user"):
         return found
+    beside = _text_in(value, role, depth, is_alone)
+    if not (found and beside):
+        return found or beside
+    # The list is the history, and the request or the answer stands beside it.
+    return [*found, beside[-1]] if beside[-1].role == role and beside[-1] not in found[-2:-1] else found
+
+
+def _text_in(value: Any, role: str, depth: int, is_alone: bool) -> list[Message] | None:
     inner = nested(value)
     if isinstance(inner, str | int | float) and not isinstance(inner, bool):
         return None if is_blank(inner) else [make_message(role, inner)]
-    if depth > _DEPTH or not inner:
+    if depth > _DEPTH or not inner or has_known_role(inner):
         return None
     if isinstance(inner, list):
         if all(isinstance(each, dict) and "type" in each for each in inner):
-            return [make_message(role, inner)]
-        return said_in(inner[0], role, depth + 1) if len(inner) == 1 else None
+            return None if any(map(has_known_role, inner)) else [make_message(role, inner)]
+        texts = [each for each in inner if isinstance(each, str)]
+        texts = [each for each in texts if not _ID.fullmatch(each[:200])] if texts[1:] else texts
+        only = texts or inner
+        return said_in(only[0], role, depth + 1) if len(only) == 1 else None
     if not isinstance(inner, dict):
         return None
     plain = {plain_name(name): each for name, each in inner.items() if each}
     keys = [key for key in (*_TEXTS[role], *_LISTS[role]) if key in plain]
-    if is_alone := is_alone and role == "user" and len(plain) == 1:  # a sole argument may have any name
-        keys = list(plain)
+    if is_alone := is_alone and len(plain) == 1:  # a sole argument, or a graph's node, may have any name
+        keys = list(plain) if role == "user" or isinstance(next(iter(plain.values())), dict) else keys
     found = next(
         filter(None, (said_in(plain[key], role, depth + 1, is_alone=is_alone) for key in keys)), None
     )
@@ -99,6 +116,13 @@ def received_in(value: Any) -> list[Message]:
     if isinstance(value, str):
         return [] if is_blank(value) or inner in ({}, []) else [make_message("assistant", value)]
     return said_in(value, "assistant") or []
+
+
+def refuse_if_cut(*values: Any) -> None:
+    if any(isinstance(text := nested(each), str) and _OPENS_MESSAGES.match(text) for each in values):
+        raise BadRecord(
+            "its messages are cut off; does the logger or the spreadsheet limit a value's length?"
+        )
 
 
 def _is_pair(value: Any) -> bool:

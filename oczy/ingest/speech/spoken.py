@@ -7,17 +7,18 @@ import re
 from collections.abc import Iterator
 
 _CODE = r"(?P<code>```(?s:.*?)(?:```|\Z)|`[^`\n]++`)"
-_REASONING = "think|thinking|thought|reasoning|seed:think|tool_call|tool_response|function_calls"
+_REASONING = "think|thinking|thought|reasoning|seed:think|antThinking|tool_call|tool_response|function_calls"
 _CLIENTS = (
     "environment_context|environment_details|user_instructions|system[-_]reminder|turn_aborted|user_info"
     "|additional_data|ide_opened_file|ide_selection|ide_diagnostics|command-name|command-message|command-args"
     "|local-command-(?:stdout|stderr|caveat)|bash-(?:input|stdout|stderr)|user-prompt-submit-hook"
-    "|task-notification|subagent_notification|user_shell_command|tool_response|tool_result"
+    "|user-memory-input|subagent_notification|user_shell_command|tool_response|tool_result"
 )
 _IN_AN_ANSWER = re.compile(
     rf"{_CODE}|<(?P<tag>{_REASONING})>"
-    r"|<(?P<details>details)\s+type=[\"'](?:reasoning|tool_calls|code_interpreter)"
-    r"|\[THINK\]|<\|begin_of_thought\|>|\u25c1think\u25b7|:::thinking",
+    r"|<(?P<details>details)"
+    r"(?:\s+type=[\"'](?:reasoning|tool_calls|code_interpreter)|>\s*<summary>Thought for)"
+    r"|\[THINK\]|<\|begin_of_thought\|>|\u25c1think\u25b7|:::thinking|<\|channel>thought",
     re.IGNORECASE,
 )
 _IN_A_REQUEST = re.compile(
@@ -30,21 +31,31 @@ _CLOSINGS = {
     "<|begin_of_thought|>": "<|end_of_thought|>",
     "\u25c1think\u25b7": "\u25c1/think\u25b7",
     ":::thinking": ":::",
+    "<|channel>thought": "<channel|>",
 }
-_LONE_CLOSING = re.compile(r"^</think>|</think>[ \t]*$", re.MULTILINE)  # the chat template opened it
+_LONE_CLOSING = re.compile(
+    r"(?:^|(?<=[.!?]))</think>|</think>[ \t]*$", re.MULTILINE
+)  # the template opened it
+# Harmony without its special tokens, and Ollama's terminal.
+_PLAIN = re.compile(
+    r"\Aanalysis[A-Z].*?assistantfinal|\AThinking\.\.\.\n.*?\n\.\.\.done thinking\.", re.DOTALL
+)
 _CHANNELS = re.compile(r"\s*(?:<\|start\|>assistant)?<\|channel\|>")
 _FINAL_CHANNEL = "<|channel|>final<|message|>"
 _LAST_TOKENS = re.compile(r"<\|(?:return|end|begin_of_solution|end_of_solution)\|>")
 _NOTICE = re.compile(r"\s*\[Request interrupted by user[^\]\n]*\]")
-# Open WebUI asks for titles, tags and follow-ups in the user's name.
-_CHORE = re.compile(r"\s*### Task:\n(?=.*\n<chat_history>)", re.DOTALL)
+# In the user's name, Open WebUI asks for titles and tags, and Claude Code reports on a background task.
+_CHORE = re.compile(r"\s*### Task:\n(?=.*\n<chat_history>)|\s*<task-notification>", re.DOTALL)
+_COMMAND = re.compile(
+    r"<command-name>([^<]*)</command-name>(?:[^<]|<(?!command-args>))*+(?:<command-args>(.*?)</c)?", re.DOTALL
+)
 _EDITOR = "# Context from my IDE setup:", "## My request for Codex:"
 
 
 def answer_in(text: str) -> str:
     if _CHANNELS.match(text):
         return _LAST_TOKENS.sub("", text.partition(_FINAL_CHANNEL)[2]).strip()
-    said = _without(text, _IN_AN_ANSWER, to_the_end=True)
+    said = _without(_PLAIN.sub("", text), _IN_AN_ANSWER, to_the_end=True)
     if "</think>" in said and (lone := _LONE_CLOSING.search(masked := _masked(said))):
         said = said if "<think>" in masked[: lone.start()] else said[lone.end() :]
     return text if said == text else _LAST_TOKENS.sub("", said).strip()
@@ -58,9 +69,19 @@ def request_in(text: str) -> str:
         said = said[notice.end() :]
     if said.lstrip().startswith(_EDITOR[0]) and _EDITOR[1] in said:
         said = said.partition(_EDITOR[1])[2]
-    if said.rstrip().endswith("</user_query>") and said.lstrip().startswith("<") and "<user_query>" in said:
+    if (
+        said.rstrip().endswith("</user_query>")
+        and said.lstrip().startswith(("<", "### Task:"))
+        and "<user_query>" in said
+    ):
         said = said.rpartition("<user_query>")[2].rstrip().removesuffix("</user_query>")
     return text if said == text else said.strip()
+
+
+def command_in(text: str) -> str:
+    """A slash command as the user typed it."""
+    found = None if "<local-command-" in text else _COMMAND.search(text)
+    return f"{found[1]} {found[2] or ''}".strip() if found else ""
 
 
 def _masked(text: str) -> str:
@@ -68,7 +89,7 @@ def _masked(text: str) -> str:
 
 
 def _without(text: str, openings: re.Pattern[str], *, to_the_end: bool) -> str:
-    """`to_the_end`: a block that opens the text and is never closed was cut off, and is all of it."""
+    """`to_the_end`: a block that is never closed was cut off, if it opens the text or is a client's."""
     if not _SIGN.search(text):
         return text
     pieces, start = [], 0
@@ -93,8 +114,8 @@ def _blocks(text: str, openings: re.Pattern[str], to_the_end: bool) -> Iterator[
             if opens_line or found["details"] or text.endswith(closing, 0, last):
                 if not (closed := end.search(text, at)):
                     unclosed.add(closing)
-                    if to_the_end and not text[: found.start()].strip():
-                        yield 0, len(text)
+                    if to_the_end and (found["details"] or not text[: found.start()].strip()):
+                        yield found.start(), len(text)
                         return
                 elif opens_line or found["details"] or closed.end() == last:
                     yield found.start(), closed.end()

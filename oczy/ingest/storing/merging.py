@@ -7,7 +7,8 @@ from oczy.datasets.dataset import Dataset
 from oczy.ingest.assembly.turns import lack
 from oczy.ingest.identity import comparable, text_digest
 from oczy.ingest.shapes import Arrival, Chat, Place, Row, Turn
-from oczy.ingest.storing.naming import name_conversation, was_stored_verbatim
+from oczy.ingest.storing.earlier import stored_as_rows
+from oczy.ingest.storing.naming import name_conversation, said_in_row, was_stored_verbatim
 from oczy.ingest.storing.placement import is_same, place_turns, sequel_of
 from oczy.ingest.storing.stored import StoredTurns
 from oczy.ingest.storing.writing import Writer
@@ -28,6 +29,7 @@ class Merger:
         self.forgotten = 0  # turns
         self.continued = 0  # conversations
         self.moved = 0  # turns
+        self._has_earlier_rows = bool(self._db.execute("SELECT 1 FROM earlier_rows").fetchone())
         for statement in _TABLES:
             self._db.execute(statement)
 
@@ -38,11 +40,13 @@ class Merger:
         """Rows of one file with the same text are one turn only if they agree in every other column too."""
         if not (turn := row.turn):
             return
-        if row.verbatim and was_stored_verbatim(self._dataset, _said(turn), _said(_with(turn, row.verbatim))):
+        if row.verbatim and was_stored_verbatim(
+            self._dataset, said_in_row(turn), said_in_row(_with(turn, row.verbatim))
+        ):
             turn = _with(turn, row.verbatim)
         keys = [
             file,
-            text_digest(*(text for _, text in _said(turn))),
+            text_digest(*(text for _, text in said_in_row(turn))),
             text_digest(turn.outcome or "", turn.extra or ""),
         ]
         self._db.execute(
@@ -51,9 +55,20 @@ class Merger:
             keys,
         )
         found = self._db.execute("SELECT copy FROM copies WHERE file = ? AND text = ? AND rest = ?", keys)
-        self._add_unnamed(name_conversation(self._dataset, _said(turn), found.fetchone()[0]), [Arrival(turn)])
+        self._add_unnamed(
+            name_conversation(self._dataset, said_in_row(turn), found.fetchone()[0]), [Arrival(turn)]
+        )
 
     def add(self, chat: Chat, reject: Reject, fallback_id: str | None = None) -> None:
+        is_new = self._has_earlier_rows and not self.is_stored(chat.conversation_id or "")
+        if (
+            is_new
+            and (chat.conversation_id or chat.has_history)
+            and (rows := stored_as_rows(self._dataset, chat))
+        ):
+            for name, arrival in rows:
+                self._add_unnamed(name, [arrival])
+            return None
         if not chat.conversation_id:
             if not any(chat.turns):
                 return reject("", lack(chat))
@@ -159,6 +174,9 @@ class Merger:
         times, keys = map(set, zip(*timeline, strict=True))
         # Stored text at another time may be that turn, as another file dates it.
         is_unclear = len(new) == len(arriving) and all(key in keys for _, key in new)
+        if is_unclear and len(new) == 1:
+            ((time, key),) = new
+            is_unclear = any(old == key and _is_a_time_zone(time - at) for at, old in timeline)
         is_rounded = any(
             key == old and abs(time - at) < 60 and (at, old) not in arriving
             for time, key in new
@@ -230,20 +248,16 @@ class Merger:
         return [*turns[:index], Arrival(old), *([] if goes_on else turns[index + 1 :])]
 
 
+def _is_a_time_zone(seconds: float) -> bool:
+    return abs(seconds) <= 14 * 3600 and (seconds + 60) % 1800 < 120
+
+
 def _key(turn: Turn) -> bytes:
     return text_digest(turn.request, turn.answer)
 
 
 def _with(turn: Turn, texts: tuple[str, str]) -> Turn:
     return turn._replace(request=texts[0], answer=texts[1])
-
-
-def _said(turn: Turn) -> list[tuple[str, str]]:
-    return [
-        ("user", turn.request),
-        ("assistant", turn.answer),
-        *([("user", turn.reply)] if turn.reply else []),
-    ]
 
 
 def _replaces(arrival: Arrival, old: Turn) -> bool:

@@ -5,6 +5,15 @@ from itertools import zip_longest
 
 from oczy.datasets.dataset import Dataset
 from oczy.ingest.identity import text_digest
+from oczy.ingest.shapes import Turn
+
+
+def said_in_row(turn: Turn) -> list[tuple[str, str]]:
+    return [
+        ("user", turn.request),
+        ("assistant", turn.answer),
+        *([("user", turn.reply)] if turn.reply else []),
+    ]
 
 
 def opening_digests(messages: Sequence[tuple[str, str]], copy: int = 0) -> list[bytes]:

@@ -1,5 +1,6 @@
 """What a dataset holds of one conversation."""
 
+import json
 import sqlite3
 
 from oczy.ingest.identity import text_digest
@@ -54,11 +55,19 @@ class StoredTurns:
         return found[0] if found else None
 
     def containing(self, turn: Turn) -> Turn | None:
-        """One of which a later call's history has only the user's words, or only the answer's end."""
+        """One that a later call's history has otherwise: with only the user's words, with only the answer's
+        end or the text in its JSON, or with an addition."""
         row = self._db.execute(
             "SELECT request, answer FROM turns WHERE conversation_id = ?1 AND position >= 0 "
-            "AND instr(request, ?2) AND (answer = ?3 OR substr(answer, -length(?4)) = ?4)",
-            [self.id, turn.request, turn.answer, f"\n\n{turn.answer}"],
+            "AND instr(request, ?2) AND (answer = ?3 OR substr(answer, -length(?4)) = ?4 "
+            "OR (answer LIKE '{%' AND instr(answer, ?5)) OR instr(?3, answer || char(10)) = 1)",
+            [
+                self.id,
+                turn.request,
+                turn.answer,
+                f"\n\n{turn.answer}",
+                json.dumps(turn.answer, ensure_ascii=False),
+            ],
         ).fetchone()
         return Turn(*row) if row else None
 
