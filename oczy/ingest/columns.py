@@ -47,15 +47,17 @@ class Layout(NamedTuple):
         return "request" in self.fields and "answer" in self.fields
 
     def has(self, *plain_names: str) -> bool:
-        return all(name in self.names for name in plain_names)
+        return plain_names[0] in self.names and all(map(self.names.__contains__, plain_names))
 
     def get(self, cells: Cells, field: str) -> Any:
         return cells[self.fields[field]] if field in self.fields else None
 
     def named(self, cells: Cells, *plain_names: str) -> Any:
         """The first of these cells that is not blank."""
-        values = (cells[self.names[name]] for name in plain_names if name in self.names)
-        return next((value for value in values if not is_blank(value)), None)
+        for name in plain_names:
+            if name in self.names and not is_blank(value := cells[self.names[name]]):
+                return value
+        return None
 
     def conversation_id(self, cells: Cells) -> str | None:
         value = self.get(cells, "conversation_id")

@@ -48,11 +48,8 @@ class ModelCall(LogFormat):
             for name, value in layout.without(cells, "conversation_id", *LABELS).items()
             if name not in (source, column) and plain_name(name) not in _PROMPT_KEYS
         }
-        return [
-            call._replace(
-                extra={**call.extra, **extra}, outcome=self.columns.label(cells, layout), resends=True
-            )
-        ]
+        outcome = self.columns.label(cells, layout)
+        return [call._replace(extra={**call.extra, **extra}, outcome=outcome, resends=True)]
 
     def _response(self, layout: Layout) -> str | None:
         given = layout.fields.get("answer") if "answer" not in layout.guessed else None
@@ -89,7 +86,6 @@ def read_call(
     response: Any,
 ) -> Call:
     """`sent` and `received` are messages or plain text. `body` and `response` are what held them."""
-    resends = _holds(body, "user")
     own, body, response = dict(cells), as_object(body), as_object(response)
     response = as_object(response.get("body")) or response  # of a batch
 
@@ -111,7 +107,7 @@ def read_call(
         when if when.time is not None else when._replace(time=created),
         {"model": anywhere("model"), "created": created if when.time is None else None},
         user=str(first(layout.named(cells, "enduser", "userid", "user"), body.get("user")) or "") or None,
-        resends=resends and not kept_by_server,
+        resends=not kept_by_server,
         id=call_id if (call_id or "").startswith("resp_") or layout.has("previousresponseid") else None,
         follows=as_id(anywhere("previous_response_id")),
     )

@@ -44,7 +44,10 @@ class Formats:
     def of(self, cells: Cells) -> LogFormat | None:
         cells = self._regrouped(cells)
         layout = self.columns.layout(tuple(cells))
-        return next((each for each in self._formats if each.recognises(cells, layout)), None)
+        for each in self._formats:
+            if each.recognises(cells, layout):
+                return each
+        return None
 
     def read(self, value: Any) -> list[Item | BadRecord] | None:
         """None for a blank row."""

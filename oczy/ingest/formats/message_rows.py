@@ -1,6 +1,7 @@
 """One message a record, as a chat app's database holds them."""
 
 from collections import Counter
+from itertools import chain
 from typing import Any
 
 from oczy.core.display import quoted
@@ -84,7 +85,7 @@ def _message(cells: Cells, layout: Layout) -> Any:
     if "role" not in layout.fields or "content" not in layout.fields:
         return nested(content) if has_known_role(nested(content)) else dict(cells)
     others = (layout.named(cells, name) for name in names.ROLES if "role" in layout.guessed)
-    role = next((each for each in (layout.get(cells, "role"), *others) if role_of(each)), None)
+    role = next(filter(role_of, chain([layout.get(cells, "role")], others)), None)
     for name, if_true, if_false in (("isuser", "user", "assistant"), ("isbot", "assistant", "user")):
         if role is None and (flag := layout.named(cells, name)) is not None:
             role = if_true if is_true(flag) else if_false

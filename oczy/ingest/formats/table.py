@@ -92,6 +92,7 @@ def _call(asked: Any, answered: Any, cells: Cells, layout: Layout) -> Call | Non
     is_text = isinstance(asked, str) and "request" not in layout.guessed
     sent = messages_in(request, "user")
     sent = None if is_text and all(each.role == "system" for each in sent or ()) else sent
+    has_messages = bool(sent)
     is_own = isinstance(answered, str) and not sent  # the user may have asked for JSON
     received = _only_an_answer(answer) if is_own else messages_in(answer, "assistant")
     if not sent and not is_text and isinstance(request, list | dict):
@@ -100,7 +101,8 @@ def _call(asked: Any, answered: Any, cells: Cells, layout: Layout) -> Call | Non
         received = said_in(answer, "assistant")
     if not (sent or received):
         return None
-    return read_call(sent or asked, received or answered, cells, layout, body=request, response=answer)
+    call = read_call(sent or asked, received or answered, cells, layout, body=request, response=answer)
+    return call._replace(resends=call.resends and has_messages)
 
 
 def _only_an_answer(value: Any) -> list[Message] | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -9,7 +10,7 @@ from oczy.core.display import first_few, quoted
 from oczy.ingest.columns import Columns
 from oczy.ingest.names import PROTOCOL, plain_name
 from oczy.ingest.nested import nested
-from oczy.ingest.records import BadRecord, as_text, is_blank
+from oczy.ingest.records import BadRecord, as_text, is_blank, valid
 from oczy.ingest.shapes import NO_EXTRA, Extra, Label, Message
 from oczy.ingest.speech.spoken import answer_in, command_in, request_in
 
@@ -42,8 +43,11 @@ def role_of(name: Any) -> str | None:
     """LangChain's are class names, such as AIMessageChunk."""
     if isinstance(name, dict):
         name = name.get("role")
-    if not isinstance(name, str) or len(name) > 40:
-        return None
+    return _role_named(name) if isinstance(name, str) and len(name) <= 40 else None
+
+
+@lru_cache(maxsize=256)
+def _role_named(name: str) -> str | None:
     return _ROLE_OF.get(
         plain_name(name).removesuffix("chunk").removesuffix("message").removeprefix("messagerole")
     )
@@ -117,7 +121,11 @@ def make_message(
             role, str(start.get("text") or start.get("content") if isinstance(start, dict) else start)[:100]
         )
     parts = content if isinstance(content, list) else [content]
-    texts = [each for part in parts for each in _texts(part)]
+    texts = (
+        [(valid(content), False)]
+        if isinstance(content, str)
+        else [it for part in parts for it in _texts(part)]
+    )
     verbatim = "\n".join(text for text, _ in texts)
     if _REDACTED.fullmatch(verbatim):
         raise BadRecord(f"the logger left the text out, and wrote {quoted(verbatim)}")
