@@ -81,7 +81,7 @@ def test_cutting_adds_nothing(pieces):
     [
         [{"text": "A guess.", "thought": True}, {"text": "b"}],
         [{"type": "thinking", "thinking": "A guess."}, {"type": "text", "text": "b"}],
-        [{"type": "reasoning", "content": "A guess."}, {"type": "text", "content": "b"}],
+        [{"type": "reasoning", "content": "A guess."}, {"type": "Text", "content": "b"}],
         [{"reasoningContent": {"reasoningText": {"text": "A guess."}}}, {"text": "b"}],
         "<think>A guess.</think>b",
     ],

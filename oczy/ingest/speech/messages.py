@@ -27,10 +27,10 @@ _ROLE_KEYS = ("role", "from")
 _OTHER_ROLE_KEYS = ("sender", "speaker", "author", "type")  # they count only if their value is a role
 _TEXT_KEYS = ("content", "value", "text", "parts", "refusal", "contents", "message", "utterance")
 _CALL_KEYS = ("toolcalls", "functioncall")
-_TEXT_PARTS = (None, "text", "input_text", "output_text", "refusal")
+_TEXT_PARTS = ("text", "inputtext", "outputtext", "refusal")
 _CALL_PARTS = {"tooluse", "toolcall", "functioncall", "servertooluse"}
 _RESULT_PARTS = {"toolresult", "toolcallresponse", "functionresponse", "toolreturn"}
-_KNOWN_PARTS = {*_TEXT_PARTS, "thinking", "reasoning", "image", "image_url", "tool_use", "tool_result"}
+_KNOWN_PARTS = {*_TEXT_PARTS, "thinking", "reasoning", "image", "imageurl", "tooluse", "toolresult"}
 _UNTYPED_PARTS = {
     *("text", "thought", "thoughtsignature", "reasoningcontent", "inlinedata", "filedata", "image"),
     *_CALL_PARTS,
@@ -59,6 +59,8 @@ def is_message(value: object) -> bool:
     plain = {plain_name(name): each for name, each in _unwrapped(value).items()}
     if "request" in plain:
         return False
+    if plain.keys() == {"role"}:  # its writer left a null out
+        return role_of(plain["role"]) is not None
     has_role = any(key in plain for key in _ROLE_KEYS) or _other_role(plain)
     return bool((has_role and any(key in plain for key in (*_TEXT_KEYS, *_CALL_KEYS))) or _item_role(plain))
 
@@ -149,7 +151,11 @@ def parts_in(content: Any) -> Any:
     if not (isinstance(found, list) and found and all(isinstance(each, dict) for each in found)):
         return content
     is_untyped = all(each and _UNTYPED_PARTS.issuperset(map(plain_name, each)) for each in found)
-    return found if is_untyped or any(str(each.get("type")) in _KNOWN_PARTS for each in found) else content
+    return (
+        found
+        if is_untyped or any(plain_name(str(each.get("type"))) in _KNOWN_PARTS for each in found)
+        else content
+    )
 
 
 def _unwrapped(message: dict[str, Any]) -> dict[str, Any]:
@@ -210,7 +216,7 @@ def _texts(part: Any) -> Iterator[tuple[str, bool]]:
     is_thought = False
     if isinstance(part, dict):
         part = part.get("message_content") if isinstance(part.get("message_content"), dict) else part
-        if part.get("type") not in _TEXT_PARTS:  # a picture, a sound, a file, a call, reasoning
+        if plain_name(str(part.get("type") or "text")) not in _TEXT_PARTS:  # a picture, a call, reasoning
             return
         is_thought = bool(part.get("thought"))
         part = next((part[key] for key in ("text", "content", "refusal", "parts") if part.get(key)), None)
