@@ -9,7 +9,8 @@ from oczy.ingest.shapes import Turn
 
 def comparable(text: str) -> str:
     """Editors change line endings, spacing and the spelling of accents; none makes another turn."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    found = " ".join(unicodedata.normalize("NFC", text).split())
+    return text if found == text else found  # so that it is held once
 
 
 def text_digest(*texts: str, after: bytes = b"") -> bytes:

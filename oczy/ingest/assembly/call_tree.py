@@ -18,7 +18,7 @@ _EXAMPLES_FROM = 3  # requests that follow a turn that no call gave
 _CANDIDATES = 50  # bounds the work on an answer that is given thousands of times
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class _Node:
     request: str
     words: str

@@ -1,6 +1,7 @@
 """The calls of a trace that the user took part in, without the steps on the way."""
 
 import math
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
@@ -34,9 +35,9 @@ def calls_of(entries: Sequence[Entry[Span]]) -> tuple[list[Entry[Call]], int]:
     around the user's words. Without one, the model calls are.
     """
     steps = [_step(entry, said) for entry in _whole(entries) if (said := parsed(entry.item.call))]
-    models = [step for step in steps if step.entry.item.is_model]
+    models = sorted((step for step in steps if step.entry.item.is_model), key=_start)
     spans = [entry.item for entry in entries]
-    outers = [step for step in steps if not step.entry.item.is_model]
+    outers = sorted((step for step in steps if not step.entry.item.is_model), key=_start)
     if chosen := _by_outer_steps(outers, models, is_named=any(it.call.conversation_id for it in spans)):
         return list(_informed(chosen, spans)), 0
     by_conversation: dict[str | None, list[_Step]] = {}
@@ -53,7 +54,8 @@ def _by_outer_steps(steps: Sequence[_Step], models: Sequence[_Step], *, is_named
     chosen: list[_Step] = []
     outers = _outermost([step for step in steps if _may_be_a_turn(step, has_models=bool(models))])
     for outer, after in zip(outers, [*outers[1:], None], strict=False):
-        inner, request = [step for step in models if outer.holds(step)], outer.said.request
+        begin, end = (bisect(models, it, key=_start) for it in (outer.start - 1, outer.end + 1))
+        inner, request = [step for step in models[begin:end] if outer.holds(step)], outer.said.request
         if inner and " " not in request and all(request not in it.said.request for it in inner):
             continue  # its argument is an id, say, and not the user's words
         if after and after.said.request == request and after.start - outer.end < _TYPING_SECONDS:
@@ -90,7 +92,9 @@ def _is_data_beside(step: _Step, main: _Step) -> bool:
 def _in_the_users_words(step: _Step, outers: Sequence[_Step]) -> _Step:
     """A step that streams its answer has none of its own, but has the request without the template."""
     call, request = step.entry.item.call, step.said.request
-    asked = (it.said for it in outers if " " in it.said.request and it.said.request in request)
+    end = bisect(outers, step.start + _CLOCK_SKEW, key=_start)
+    around = (*outers[:1], *outers[max(0, end - _LOOKED_BACK) : end])
+    asked = (it.said for it in around if " " in it.said.request and it.said.request in request)
     if not (said := next(asked, None)) or said.request == request or call.sent[-1].role != "user":
         return step
     call = call._replace(sent=[*call.sent[:-1], Message("user", said.last.request)])
@@ -119,6 +123,10 @@ def _whole(entries: Sequence[Entry[Span]]) -> Iterator[Entry[Span]]:
         yield own[0]._replace(
             item=spans[0]._replace(call=call, is_model=is_model, end=end, is_vague=is_vague)
         )
+
+
+def _start(step: _Step) -> float:
+    return step.start
 
 
 def _step(entry: Entry[Span], said: Parsed) -> _Step:

@@ -9,7 +9,7 @@ from oczy.ingest.records import BadRecord, as_extra, is_blank
 from oczy.ingest.shapes import NO_EXTRA, Arrival, Chat, Extra, Label, Message, Turn
 
 
-@dataclass
+@dataclass(slots=True)
 class Exchange:
     """All that the user wrote in a row, and all that the assistant wrote until the user's next message."""
 
