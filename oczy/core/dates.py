@@ -16,7 +16,7 @@ _NUMBER = re.compile(r"(?!(?:19|20)\d{6}(?:\d{6})?$)\d+([.,]\d*)?(e\+?\d+)?", re
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-][\d:]+)?)?")
 # What dateutil refuses or misreads in the times that JavaScript, Go and web servers print: a zone's name
 # after its offset, a name before it (which turns its sign), and a colon or an @ before the hour.
-_NOISE = re.compile(r"(?<=[+-]\d{4}) [(A-Z].*|(?:GMT|UTC)(?=[+-]\d)|(?<=/\d{4}):|@")
+_NOISE = re.compile(r"(?<=[+-]\d{4}) [(A-Z].*|(?:GMT|UTC)(?=[+-]\d)|(?<=/\d{4}):|@|\b[A-Z]\w+/[A-Z][\w/]+$")
 _DOTTED_CLOCK = re.compile(r"(?<=\d )(\d\d?)\.(\d\d)\.(\d\d)(?!\d)")  # Oracle's, and some locales'
 _YEARS = range(2010, 2100)  # any other is more likely an amount or a duration
 _LONGEST = 100

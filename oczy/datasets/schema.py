@@ -35,10 +35,12 @@ _FORMAT_1 = (
 _FORMAT_2 = (
     # A regenerated turn has a position below 0, and here the position of the turn that replaced it.
     "ALTER TABLE turns ADD COLUMN branch_at INTEGER",
-    # In Unix seconds, if that is what put it in its place.
+    # In Unix seconds, or a counter, if that is what put it in its place.
     "ALTER TABLE turns ADD COLUMN time REAL",
     # The format whose importer read the turn. That of format 1 left regenerated answers out.
     "ALTER TABLE turns ADD COLUMN read_as INTEGER NOT NULL DEFAULT 1",
+    # Of calls to the Responses API, since one that is imported later may go on from them.
+    "CREATE TABLE response_ids (id TEXT PRIMARY KEY, conversation_id TEXT NOT NULL) WITHOUT ROWID",
     # Columns in which -1 was seen, so that their 0 is no label.
     "CREATE TABLE signed_columns (name TEXT PRIMARY KEY) WITHOUT ROWID",
     # Columns to which format 1 gave no meaning. To give them one now would import the same files anew.

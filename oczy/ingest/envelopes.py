@@ -36,9 +36,9 @@ def records_in(value: Any, formats: Formats) -> list[Any] | None:
         return value if holds_records(value) else None
     if not any(isinstance(each, list | dict) for each in value.values()):
         return None
-    if keyed := _by_key(value):
+    chosen, keyed = formats.of(value), _by_key(value)
+    if keyed and not (chosen and "messages" in keyed[0] and "id" not in value):
         return keyed
-    chosen = formats.of(value)
     if chosen and not chosen.may_be_envelope:
         return None
     lists = [items for items in value.values() if holds_records(items)]
@@ -55,13 +55,16 @@ def records_in(value: Any, formats: Formats) -> list[Any] | None:
 def _by_key(value: dict[str, Any]) -> list[Any] | None:
     """A table as pandas writes it, column by column. Or conversations under their ids."""
     parts = list(value.values())
-    if parts[1:] and all(isinstance(each, dict) and each.keys() == parts[0].keys() for each in parts):
-        numbers = [key for key in parts[0] if key.isdecimal()]
-        return [{name: column[key] for name, column in value.items()} for key in numbers] or None
-    are_chats = all(isinstance(each, list) and any(map(is_message, each)) for each in parts)
-    if are_chats and parts[1:] and all(any(map(str.isdigit, key)) for key in value):
+    if not parts[1:] or "chosen" in value:  # which is one of two versions of a conversation
+        return None
+    if all(isinstance(each, list) and any(map(is_message, each)) for each in parts):
         return [{"id": key, "messages": each} for key, each in value.items()]
-    return None
+    if not all(isinstance(each, dict) for each in parts):
+        return None
+    if all(isinstance(each.get("messages"), list) for each in parts):
+        return [{"id": key} | each for key, each in value.items()]
+    numbers = [key for key in parts[0] if key.isdecimal() and all(key in each for each in parts)]
+    return [{name: column[key] for name, column in value.items()} for key in numbers] or None
 
 
 def _with_id(item: Any, owner: dict[str, Any], formats: Formats) -> Any:

@@ -17,6 +17,10 @@ def text_digest(*texts: str, after: bytes = b"") -> bytes:
     return hashlib.sha256(after + "\n".join(map(comparable, texts)).encode()).digest()[:16]
 
 
+def turn_key(turn: Turn) -> bytes:
+    return text_digest(turn.request, turn.answer)
+
+
 def updated(old: Turn, turn: Turn) -> Turn:
     """What a later record gives replaces what was known; what it leaves out stays."""
 

@@ -34,6 +34,7 @@ _LEFT_OUT = {
         "trace",
         "whose input and output hold no request and answer; scores need their traces in the same import",
     ),
+    "example": ("turn", "that no call gave and that many requests follow, as the examples of a prompt do"),
     "unanswered": ("request", "that never got an answer"),
 }
 
@@ -240,8 +241,14 @@ class _Import:
                 f"{counted(merger.continued, 'time')}, turns were added after the stored ones with their id, "
                 "though no text links them; that is wrong if your files reuse ids"
             )
-        if merger.moved:
-            yield f"{counted(merger.moved, 'stored turn')} moved to a later position, to let older ones in"
+        if merger.leads:
+            yield (
+                "left out what the assistant said before any request in "
+                f"{counted(merger.leads, 'conversation')}; if that is no greeting, import the earlier "
+                "messages together with these"
+            )
+        if moved := merger.timeline.moved:
+            yield f"{counted(moved, 'stored turn')} moved to a later position, to let older ones in"
         if merger.forgotten:
             yield f"skipped {counted(merger.forgotten, 'turn')} of forgotten conversations"
         if others := self._passed_over:

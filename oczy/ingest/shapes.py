@@ -108,7 +108,7 @@ class Arrival(NamedTuple):
     turn: Turn
     place: Place | None = None  # if a record of its own holds it
     position: int | None = None
-    time: float | None = None  # only if that is what put it in its place
+    time: float | None = None  # or its counter; only if that is what put it in its place
     verbatim: tuple[str, str] | None = None  # other texts under which it may be stored already
     discarded: Sequence[Sequence[Turn]] = ()  # each earlier answer to its request, and the turns after that
     is_recalled: bool = False  # known only from a later call's history, which may have shortened it
@@ -125,3 +125,4 @@ class Chat(NamedTuple):
     lead: Turn | None = None  # what the assistant said before the user's first message
     unanswered: str | None = None
     has_history: bool = False  # its first turn is the conversation's, or an earlier one repeated
+    response_ids: Sequence[str] = ()  # that a later call may name as the one before it

@@ -92,7 +92,8 @@ def test_calls_with_no_id_are_the_conversations_that_no_other_extends(tmp_path_f
 
 
 @pytest.mark.parametrize(
-    "shape", ["turns by time", "turns by position", "messages", "calls", "conversations", "traces"]
+    "shape",
+    ["turns by time", "turns by position", "turns by number", "messages", "calls", "conversations", "traces"],
 )
 @settings(max_examples=10)
 @given(order=st.permutations(range(4)))
@@ -109,6 +110,11 @@ def test_a_turn_that_two_imports_hold_half_each(logs):
     for file in files * 2:
         logs.add(file)
     assert logs.turns("request", "answer", "reply") == [("a?", "a.", "b?"), ("b?", "b.", "No")]
+
+
+def test_an_answer_whose_request_is_missing_is_named(logs):
+    report = logs.add([said("assistant", "a."), said("user", "b?"), said("assistant", "b.")])
+    assert "before any request in 1 conversation" in report.notes[0]
 
 
 def test_files_of_messages_with_no_times_follow_each_other_and_may_overlap(logs):
@@ -145,7 +151,7 @@ def test_messages_with_one_time(logs, script, turns):
 
 def test_messages_with_no_time_follow_their_ids_and_come_once(logs):
     messages = [said(it["role"], it["content"], id=at) for at, it in enumerate(chat(*"abcd")["messages"])]
-    logs.add(table([*messages[::-1], messages[1]]))
+    logs.add(table([messages[3], messages[0], messages[1]]), table([messages[2], messages[1]]))
     assert logs.turns("request", "answer") == [("a", "b"), ("c", "d")]
 
 
@@ -160,6 +166,7 @@ def test_a_turn_that_is_said_again_later_is_new_unless_a_time_zone_explains_it(l
     [
         [{"session_id": "c1", "turns": [{"user": "a", "bot": "b"}, {"user": "c", "bot": "d"}]}],
         [{"c1": chat(*"abcd")["messages"], "c2": chat(*"xy")["messages"]}],
+        [{f"c{number}": chat(*"abcd") for number in range(1, 5)}],
         [
             {
                 "chat_id": {"0": "c1", "1": "c1"},
@@ -177,7 +184,16 @@ def test_a_turn_that_is_said_again_later_is_new_unless_a_time_zone_explains_it(l
         "chat_id,is_bot,text\nc1,0,a\nc1,1,b\nc1,0,c\nc1,1,d\n",
         "chat_id,role,text,input,output\nc1,user,a,1,0\nc1,ai,b,1,2\nc1,user,c,3,0\nc1,ai,d,3,4\n",
     ],
-    ids=["nested turns", "by id", "by column", "newest first", "message in a cell", "flag", "token counts"],
+    ids=[
+        "nested turns",
+        "by id",
+        "objects by id",
+        "by column",
+        "newest first",
+        "message in a cell",
+        "flag",
+        "token counts",
+    ],
 )
 def test_other_ways_to_hold_a_conversation(logs, content):
     logs.add(content)

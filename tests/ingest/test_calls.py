@@ -143,6 +143,22 @@ def test_a_session_whose_history_was_cleared_goes_on(logs):
     assert logs.conversations() == [list("acxz")]
 
 
+def test_a_later_turn_under_another_system_prompt_is_no_call_on_the_side(logs):
+    later = with_system("Summary so far: a, c.", call(*"ef")) | {"timestamp": at(3), "session_id": "s"}
+    logs.add([*timed([call(*"ab"), call(*"abcd")], session_id="s"), later])
+    assert logs.conversations() == [list("ace")]
+
+
+@pytest.mark.parametrize("window", [0, 1])
+def test_older_calls_that_are_imported_later(logs, window):
+    calls = timed(
+        [call(*"abcdefgh"[max(0, end - 2 - 2 * window) : end]) for end in (2, 4, 6, 8)], session_id="s"
+    )
+    for batch in (calls[2:], calls[:2], calls):
+        logs.add(batch)
+        assert logs.conversations() == [list("aceg")] or batch[0] is calls[2]
+
+
 def test_an_edited_request_is_counted_as_left_out(logs):
     report = logs.add(timed([call(*"ab"), call(*"abcd"), call(*"abxy")], session_id="s"))
     assert (logs.conversations(), report.notes[0][:18]) == ([["a", "x"]], "left out 1 request")
@@ -160,8 +176,8 @@ def test_a_call_whose_answer_was_added_to_its_messages(logs):
     assert logs.conversations() == [list("ace")]
 
 
-@pytest.mark.parametrize("step", [1, -1])
-def test_responses_that_name_the_one_before(logs, step):
+@pytest.mark.parametrize("imports", [["0123"], ["3210"], ["012", "3", "0123"], ["0", "123"]])
+def test_responses_that_name_the_one_before(logs, imports):
     def response(number, given, output):
         previous = f"resp_{number - 1}" if number else None
         return {"id": f"resp_{number}", "previous_response_id": previous, "input": given, "output": output}
@@ -175,10 +191,9 @@ def test_responses_that_name_the_one_before(logs, step):
         response(2, [{"type": "function_call_output", "output": "42"}], [message("d")]),
         response(3, "c", [message("e")]),
     ]
-    logs.add(calls[::step])
-    assert logs.turns("conversation_id", *TEXTS) == [
-        ("resp_0", *it) for it in ("abc", "cdc", ("c", "e", None))
-    ]
+    for numbers in imports:
+        logs.add([calls[int(each)] for each in numbers])
+    assert logs.turns(*TEXTS) == [("a", "b", "c"), ("c", "d", "c"), ("c", "e", None)]
 
 
 @pytest.mark.parametrize("spell", [json.dumps, repr, lambda value: json.dumps(json.dumps(value))])
@@ -193,6 +208,10 @@ def test_json_that_holds_no_messages_is_the_users_text(logs):
     texts = ('{"role": "admin", "content": "x"}', '{"answer": 42}')
     logs.add(table([dict(zip(("request", "answer"), texts, strict=True))]))
     assert logs.turns("request", "answer") == [texts]
+    (other := logs.other()).add(
+        table([{"prompt": it, "response": "."} for it in ('["a"]', '{"name": "Bob"}')])
+    )
+    assert sorted(other.turns("request")) == ['["a"]', '{"name": "Bob"}']
 
 
 @pytest.mark.parametrize(

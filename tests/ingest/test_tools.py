@@ -258,6 +258,17 @@ def test_codex_transcripts_that_were_joined(logs):
     assert logs.turns("turn_id") == ["c:0", "c:1", "two:0", "two:1"]
 
 
+def test_a_later_export_in_which_the_user_has_turned_back(logs):
+    (whole,) = open_webui()
+    history = whole["chat"]["history"]
+    history["messages"] = {key: history["messages"][key] for key in "123"}
+    for current in "32":
+        history["currentId"] = current
+        logs.add([whole])
+    assert logs.turns("turn_id", "answer")[-1] == ("c:0", "S")
+    assert len(logs.turns()) == 2
+
+
 def test_open_webuis_feedback_its_shared_copies_and_its_errors(logs):
     (whole,) = open_webui()
     whole["chat"]["history"]["messages"]["7"] |= {"content": "", "error": {"content": "500"}}

@@ -75,9 +75,10 @@ def test_the_trace_outranks_the_prompts_within_it_and_they_stand_in_for_it(logs)
     assert "left out 1 model call" in report.notes[0]
 
 
-def test_a_whole_conversation_in_one_trace(logs):
+@pytest.mark.parametrize("outer", ["af", "ab", "ef"])
+def test_a_whole_conversation_in_one_trace(logs, outer):
     steps = [generation(end, "Help.", *"abcdef"[:end]) for end in (2, 4, 6)]
-    logs.add([trace("a", "f", observations=steps)])
+    logs.add([trace(*outer, observations=steps)])
     assert logs.conversations() == [list("ace")]
 
 
@@ -111,8 +112,10 @@ ANSWER = generation(5, "Help.", "Which day?", "Monday.")
         generation(6, "Write a title.", "Which day?", "The day of the week"),
         generation(6, "Help.", "Which day?", "Monday.", "Suggest questions", '["Why?"]'),
         generation(6, "", "Remember this", "") | {"output": {"dimensions": 3}},
+        generation(6, "", "Generate a short title for: Which day?", "The day of the week"),
+        generation(6, "Summarize the request.", "Which day?", "The day of the week"),
     ],
-    ids=["route", "check", "title", "follow-ups", "embedding"],
+    ids=["route", "check", "title", "follow-ups", "embedding", "title with no system prompt", "summary"],
 )
 def test_a_call_before_or_after_the_answer_is_left_out(logs, aside):
     report = logs.add([trace(None, None, observations=[ANSWER, aside])])
@@ -127,6 +130,42 @@ def test_a_trace_that_streams_has_the_users_words_and_the_models(logs, returned)
     step = generation(1, "Help.", "Docs. Q: Which day?", "Monday.")
     logs.add([trace("Which day?", returned, observations=[step])])
     assert logs.turns(*TEXTS) == [("Which day?", "Monday.", None)]
+
+
+@pytest.mark.parametrize("prompt", ["You fix routers.", "Help people rewrite emails.", "Give book titles."])
+def test_a_prompt_that_mentions_a_chore_is_none(logs, prompt):
+    steps = [generation(1, "Name the language.", "Why?", "English"), generation(2, prompt, "Why?", "So.")]
+    logs.add([trace(None, None, observations=steps)])
+    assert logs.turns("answer") == ["So."]
+
+
+@pytest.mark.parametrize("request_", ["Hola", "垃圾是星期几收"])
+def test_one_word_of_the_users_is_no_id(logs, request_):
+    logs.add([trace(request_, "b", observations=[generation(1, "Help.", "A rewritten question", "b")])])
+    assert logs.turns("request") == [request_]
+
+
+def test_a_regenerated_first_turn(logs):
+    tries = enumerate(("Sydney", "Canberra"))
+    logs.add(
+        [
+            trace(
+                "a",
+                it,
+                id=it,
+                sessionId="s",
+                timestamp=at(0, n),
+                observations=[generation(n, "Help.", "a", it)],
+            )
+            for n, it in tries
+        ]
+    )
+    assert logs.turns("turn_id", "answer") == [("s:-1", "Sydney"), ("s:0", "Canberra")]
+
+
+def test_a_score_whose_meaning_the_user_gives(logs):
+    logs.add([trace("a", "b", scores=[{"name": "hallucination", "value": 1}])], corrected="hallucination")
+    assert logs.turns("outcome") == ["corrected"]
 
 
 def test_an_error_is_no_answer(logs):

@@ -2,18 +2,23 @@
 
 import re
 
-from oczy.ingest.assembly.calls import Parsed
+from oczy.ingest.assembly.calls import Parsed, words_of
 from oczy.ingest.nested import nested
 
 _CHORE = re.compile(
-    r"(?<!en)title|classif|rewrit|rephras|standalone|guardrail|moderat|followup|router|evaluat|grader"
+    r"(?:your (?:task|job) is to |please )?"
+    r"(?:(?:classify|categori[sz]e|detect|determine|rephrase|rewrite|reformulate|summari[sz]e|extract|route"
+    r"|evaluate|grade|moderate|analy[sz]e (?:if|whether))\b"
+    r"|(?:generate|write|create|provide|suggest) (?:\w+ ){0,8}(?:title|follow up questions)\b"
+    r"|you are an? (?:\w+ ){0,2}(?:classifier|router|grader|evaluator|moderator|guardrail)\b"
+    r"|given (?:a|the) (?:chat history|following conversation))"
 )
-_SAME_START = 30  # letters
+_SAME_START = 30  # characters
 
 
 def is_chore(said: Parsed) -> bool:
-    """By the start of its system prompt. That tells only beside another call that is none."""
-    return _CHORE.search(said.system) is not None
+    """By the task that its system prompt opens with. That tells only beside another call that is none."""
+    return _CHORE.match(said.system) is not None
 
 
 def are_alike(system: str, other: str) -> bool:
@@ -27,7 +32,9 @@ def is_data(said: Parsed) -> bool:
 
 
 def comments_on(said: Parsed, earlier: Parsed) -> bool:
-    """It is given another call's answer, and says less about it."""
+    """It is given another call's request, for a chore. Or its answer, and says less about that."""
+    if earlier.request != said.request and earlier.request in said.request and not said.history:
+        return _CHORE.match(words_of(said.request)) is not None
     is_given = bool(earlier.last_words) and earlier.last_words in said.request
     is_shorter = len(said.answer) < len(earlier.answer)
     return is_given and is_shorter and not are_alike(said.system, earlier.system)

@@ -16,6 +16,7 @@ from oczy.ingest.assembly.calls import call_of, parsed, rows_of
 from oczy.ingest.assembly.grouping import NAMED
 from oczy.ingest.assembly.order import Entry, in_order
 from oczy.ingest.assembly.rows import chats_of_rows, messages_in_order
+from oczy.ingest.assembly.threads import Threads
 from oczy.ingest.assembly.times import agree, read_time
 from oczy.ingest.assembly.traces import calls_of
 from oczy.ingest.assembly.turns import chat_of, lack
@@ -57,7 +58,7 @@ class Assembler:
         self._day_first = day_first
         self._shown: dict[int, set[bool]] = {}  # by file, whether the day comes first
         self._numbers = count()
-        self.left_out: Counter[str] = Counter()  # "branch", "step", "trace" or "unanswered"
+        self.left_out: Counter[str] = Counter()  # "branch", "step", "example", "trace" or "unanswered"
         self.undated: dict[str, Any] = {}  # by column, a value that is no time
         self.repeated = 0
         for statement in _TABLES:
@@ -246,11 +247,12 @@ class Assembler:
         first = next(entries := self._entries(name, "Call", "time, depth, rowid"))
         for entry in chain([first], entries):
             tree.add(entry)
+        threads = Threads(tree)
         if conversation_id:
-            yield from ((first, chat, None) for chat in tree.one_conversation(conversation_id))
-            self.left_out.update(tree.left_out)
+            yield from ((first, chat, None) for chat in threads.one_conversation(conversation_id))
         else:
-            yield from ((first, chat, it and it.conversation_id) for chat, it in tree.every_conversation())
+            yield from ((first, chat, it and it.conversation_id) for chat, it in threads.every_conversation())
+        self.left_out.update(threads.left_out)
 
 
 def _listed(numbers: str) -> list[int]:

@@ -1,6 +1,7 @@
 """One model call as a history and a turn."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,11 +10,13 @@ from oczy.ingest.assembly.turns import Exchange, exchanges_in
 from oczy.ingest.identity import comparable
 from oczy.ingest.shapes import Call, Message, Row, Turn
 
+_WORD = re.compile(r"[^\W\d_]+")
+
 
 class Parsed(NamedTuple):
     history: Sequence[Exchange]
     last: Exchange
-    system: str  # the letters of its start, without the dates and numbers that change
+    system: str  # the words of its start
     request: str  # these two in comparable form
     last_words: str
 
@@ -39,8 +42,12 @@ def parsed(call: Call) -> Parsed | None:
         return None
     system = next((each.text for each in call.sent if each.role == "system"), "")
     *history, last = exchanges
-    letters = "".join(filter(str.isalpha, system)).lower()
-    return Parsed(history, last, letters, comparable(last.request), last_words(last))
+    return Parsed(history, last, words_of(system), comparable(last.request), last_words(last))
+
+
+def words_of(prompt: str) -> str:
+    """Without the dates and numbers that change from call to call."""
+    return " ".join(_WORD.findall(prompt[:200].lower()))
 
 
 def last_words(exchange: Exchange) -> str:

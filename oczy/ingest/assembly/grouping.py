@@ -28,7 +28,9 @@ WITH RECURSIVE chain (id, root, depth) AS (
     SELECT links.id, root, depth + 1 FROM chain JOIN links ON links.follows = chain.id
     WHERE depth < (SELECT count(*) FROM links)
 )
-UPDATE waiting SET name = coalesce(name, '=' || found.root), depth = waiting.depth + found.depth
+UPDATE waiting SET name = coalesce(
+    name, '=' || coalesce((SELECT conversation_id FROM response_ids WHERE id = found.root), found.root)
+), depth = waiting.depth + found.depth
 FROM (SELECT number, root, depth FROM chain JOIN links USING (id)) AS found
 WHERE waiting.rowid = found.number"""
 _DEPTHS = """

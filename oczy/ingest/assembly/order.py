@@ -125,10 +125,13 @@ def _begin_alike(texts: Sequence[Hashable], start: int, new: Sequence[Hashable])
     return all(texts[start + at] == new[at] for at in range(min(len(texts) - start, len(new))))
 
 
-def by_serial(entries: Sequence[Entry[T]]) -> list[Entry[T]] | None:
-    """By the ids of one table, if they are numbers."""
-    numbers = _numbers([entry.when.serial for entry in entries]) if len(_files(entries)) == 1 else []
-    return [entries[at] for at in sorted(range(len(entries)), key=numbers.__getitem__)] if numbers else None
+def by_serial(entries: Sequence[Entry[T]], text: Callable[[T], Hashable]) -> list[Entry[T]] | None:
+    """By their ids, if those are numbers and each file does not count anew."""
+    numbers = _numbers([entry.when.serial for entry in entries])
+    said = {(number, text(entry.item)) for number, entry in zip(numbers, entries, strict=False)}
+    if not numbers or (len(_files(entries)) > 1 and len(said) > len(set(numbers))):
+        return None
+    return [entries[at] for at in sorted(range(len(entries)), key=numbers.__getitem__)]
 
 
 def _numbers(values: Sequence[object]) -> list[float]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import groupby, pairwise
 from operator import is_
+from typing import Any
 
 from oczy.ingest.assembly.order import Entry, by_file, by_serial, in_order, joined, once_each, taking_turns
 from oczy.ingest.assembly.times import as_number
@@ -32,16 +33,16 @@ def chats_of_rows(
             groups = [list(it) for _, it in groupby(groups[0], lambda each: each[0].when.order)]
         turns: list[Arrival | None] = []
         for group in groups:
-            found = [_arrival(each, is_timed and not may_regenerate) for each in group]
+            found = [_arrival(each, _moment(each[0], is_timed, ordered is not None)) for each in group]
             are_rivals = may_regenerate or (is_counted and group[0][0].when.order is not None)
             turns += _versions(found) if are_rivals else found
         if any(turns):
-            yield own[0], Chat(conversation_id, turns)
+            yield own[0], Chat(conversation_id, turns, has_history=may_regenerate)
 
 
 def messages_in_order(entries: Sequence[Entry[Said]]) -> list[Message]:
     if (ordered := in_order(entries)) is None:
-        found = by_serial(entries) or joined(by_file(entries), _said)
+        found = by_serial(entries, _said) or joined(by_file(entries), _said)
     else:
         kept = [own[-1] for own in once_each(ordered, _said, lambda it: it.message.role)]
         found = taking_turns(kept, was_in_order=all(map(is_, ordered, entries)))
@@ -50,7 +51,7 @@ def messages_in_order(entries: Sequence[Entry[Said]]) -> list[Message]:
     by_id: dict[object, Entry[Said]] = {}
     for at, entry in enumerate(found):
         serial = at if entry.when.serial is None else (repr(entry.when.serial), entry.time, _said(entry.item))
-        by_id[entry.item.message.id or (entry.file, serial)] = entry
+        by_id[entry.item.message.id or serial] = entry
     return _with_tries_set_aside(list(by_id.values()), is_timed)
 
 
@@ -60,13 +61,20 @@ def _with_tries_set_aside(entries: Sequence[Entry[Said]], is_timed: bool) -> lis
     asked = {number for number, it in zip(numbers, entries, strict=True) if it.item.message.role == "user"}
     found: list[Message] = []
     for entry, (before, number) in zip(entries, pairwise([None, *numbers]), strict=True):
-        message = entry.item.message._replace(time=entry.time) if is_timed else entry.item.message
+        message = entry.item.message._replace(time=_moment(entry, is_timed, True))
         is_rival = number is not None and number == before and number not in asked
         if is_rival and [each.role for each in (*found[-2:], message)] == ["user", "assistant", "assistant"]:
             discarded = found.pop()
             found[-1] = found[-1]._replace(alternatives=[*found[-1].alternatives, [discarded]])
         found.append(message)
     return found
+
+
+def _moment(entry: Entry[Any], is_timed: bool, is_ordered: bool) -> float | None:
+    """What places it among the turns of other imports."""
+    if is_timed and entry.time is not None:
+        return entry.time
+    return as_number(entry.when.order) if is_ordered and entry.time is None else None
 
 
 def _text(row: Row) -> bytes | None:
@@ -77,14 +85,12 @@ def _said(said: Said) -> tuple[str, str, str | None]:
     return said.message.role, comparable(said.message.text), said.message.id
 
 
-def _arrival(copies: Sequence[Entry[Row]], is_timed: bool) -> Arrival | None:
-    file, place, time, _, row = copies[0]
+def _arrival(copies: Sequence[Entry[Row]], time: float | None) -> Arrival | None:
+    file, place, _, _, row = copies[0]
     turns = [entry.item.turn for entry in copies if entry.item.turn]
     if not turns:
         return None
-    return Arrival(
-        reduce(updated, turns), (file, place), row.position, time if is_timed else None, row.verbatim
-    )
+    return Arrival(reduce(updated, turns), (file, place), row.position, time, row.verbatim)
 
 
 def _by_position(entries: Sequence[Entry[Row]]) -> Iterator[Arrival | None]:
@@ -94,7 +100,7 @@ def _by_position(entries: Sequence[Entry[Row]]) -> Iterator[Arrival | None]:
     for _, own in groupby(sorted(entries, key=position), position):
         rivals = list(own)
         ordered = in_order(rivals) or rivals if rivals[1:] else rivals
-        yield from _versions([_arrival([each], False) for each in ordered])
+        yield from _versions([_arrival([each], None) for each in ordered])
 
 
 def _versions(turns: Sequence[Arrival | None]) -> Iterator[Arrival | None]:

@@ -12,9 +12,11 @@ from oczy.ingest.assembly.order import Entry
 from oczy.ingest.assembly.times import read_time
 from oczy.ingest.nested import first
 from oczy.ingest.shapes import Call, Message, Span
+from oczy.ingest.speech.payloads import looks_like_an_id
 
 _CLOCK_SKEW = 0.002  # some exporters round to milliseconds
 _TYPING_SECONDS = 2  # no user answers sooner
+_PAUSE_SECONDS = 10
 _LOOKED_BACK = 20
 
 
@@ -38,7 +40,7 @@ def calls_of(entries: Sequence[Entry[Span]]) -> tuple[list[Entry[Call]], int]:
     models = sorted((step for step in steps if step.entry.item.is_model), key=_start)
     spans = [entry.item for entry in entries]
     outers = sorted((step for step in steps if not step.entry.item.is_model), key=_start)
-    if chosen := _by_outer_steps(outers, models, is_named=any(it.call.conversation_id for it in spans)):
+    if chosen := _by_outer_steps(outers, models):
         return list(_informed(chosen, spans)), 0
     by_conversation: dict[str | None, list[_Step]] = {}
     is_mixed = len({step.entry.item.call.conversation_id for step in models} - {None}) > 1
@@ -46,23 +48,45 @@ def calls_of(entries: Sequence[Entry[Span]]) -> tuple[list[Entry[Call]], int]:
         by_conversation.setdefault(step.entry.item.call.conversation_id if is_mixed else None, []).append(
             step
         )
-    chosen = [_in_the_users_words(it, outers) for own in by_conversation.values() for it in _spoken(own)]
+    chosen = [
+        _in_the_users_words(it, outers)
+        for own in by_conversation.values()
+        for calls in _rounds(own)
+        for it in _spoken(calls)
+    ]
     return list(_informed(chosen, spans)), len(models) - len(chosen)
 
 
-def _by_outer_steps(steps: Sequence[_Step], models: Sequence[_Step], *, is_named: bool) -> list[_Step]:
+def _by_outer_steps(steps: Sequence[_Step], models: Sequence[_Step]) -> list[_Step]:
     chosen: list[_Step] = []
     outers = _outermost([step for step in steps if _may_be_a_turn(step, has_models=bool(models))])
     for outer, after in zip(outers, [*outers[1:], None], strict=False):
         begin, end = (bisect(models, it, key=_start) for it in (outer.start - 1, outer.end + 1))
         inner, request = [step for step in models[begin:end] if outer.holds(step)], outer.said.request
-        if inner and " " not in request and all(request not in it.said.request for it in inner):
+        if inner and looks_like_an_id(request) and all(request not in it.said.request for it in inner):
             continue  # its argument is an id, say, and not the user's words
         if after and after.said.request == request and after.start - outer.end < _TYPING_SECONDS:
             continue  # one chain prepares for the next
         if inner or not models or not math.isfinite(outer.end):
-            chosen += _best(outer, inner, is_named=is_named)
+            chosen += _best(outer, inner)
     return chosen
+
+
+def _rounds(models: Sequence[_Step]) -> Iterator[list[_Step]]:
+    """A trace may hold a whole chat. The user speaks in its pauses, unless a tool is at work."""
+    calls: list[_Step] = []
+    waiting: set[str] = set()
+    for step in models:
+        if calls and not waiting and step.start - calls[-1].end >= _PAUSE_SECONDS:
+            yield calls
+            calls = []
+        calls.append(step)
+        (waiting.discard if step.said.is_done else waiting.add)(step.said.request)
+    yield calls
+
+
+def _is_one_word(text: str) -> bool:
+    return text.isascii() and " " not in text
 
 
 def _spoken(models: Sequence[_Step]) -> list[_Step]:
@@ -70,17 +94,22 @@ def _spoken(models: Sequence[_Step]) -> list[_Step]:
     answering = [step for step in models if step.said.answer] or list(models)
     answering = [step for step in answering if not is_chore(step.said)] or answering
     prose = [step for step in answering if not is_data(step.said)] or answering
-    own = [
-        step
+    comments = {
+        id(step)
         for at, step in enumerate(prose)
-        if not any(comments_on(step.said, it.said) for it in prose[max(0, at - _LOOKED_BACK) : at])
-    ]
+        if any(comments_on(step.said, it.said) for it in prose[max(0, at - _LOOKED_BACK) : at])
+    }
+    own = [step for step in prose if id(step) not in comments]
     main = max(reversed(own), key=lambda step: (len(step.said.history), len(step.entry.item.call.sent) > 2))
     return [
         step
         for step in models
         if (step.said.request == main.said.request and not step.said.is_done)  # as before a handoff
-        or (are_alike(step.said.system, main.said.system) and not _is_data_beside(step, main))
+        or (
+            are_alike(step.said.system, main.said.system)
+            and id(step) not in comments
+            and not _is_data_beside(step, main)
+        )
     ]
 
 
@@ -94,7 +123,7 @@ def _in_the_users_words(step: _Step, outers: Sequence[_Step]) -> _Step:
     call, request = step.entry.item.call, step.said.request
     end = bisect(outers, step.start + _CLOCK_SKEW, key=_start)
     around = (*outers[:1], *outers[max(0, end - _LOOKED_BACK) : end])
-    asked = (it.said for it in around if " " in it.said.request and it.said.request in request)
+    asked = (it.said for it in around if it.said.request in request and not _is_one_word(it.said.request))
     if not (said := next(asked, None)) or said.request == request or call.sent[-1].role != "user":
         return step
     call = call._replace(sent=[*call.sent[:-1], Message("user", said.last.request)])
@@ -151,7 +180,7 @@ def _outermost(steps: Sequence[_Step]) -> list[_Step]:
     return found
 
 
-def _best(outer: _Step, inner: Sequence[_Step], *, is_named: bool) -> list[_Step]:
+def _best(outer: _Step, inner: Sequence[_Step]) -> list[_Step]:
     """A model call that says what the outer step does has the history too. Or the step holds many turns."""
     said = outer.said
     same = [it for it in inner if (it.said.request, it.said.last_words) == (said.request, said.last_words)]
@@ -163,12 +192,13 @@ def _best(outer: _Step, inner: Sequence[_Step], *, is_named: bool) -> list[_Step
     earlier = [it for it in before if it.said.is_done and are_alike(it.said.system, same[-1].said.system)]
     if earlier and same[-1].start - earlier[-1].end >= _TYPING_SECONDS and not said.history:
         return [*earlier, same[-1]]  # each turn has written over the trace's input and output
-    if len(said.history) >= len(same[-1].said.history):
-        call = outer.entry.item.call
-        resends = call.resends or not is_named  # a later trace may have this turn in its history
-        entry = outer.entry._replace(item=outer.entry.item._replace(call=call._replace(resends=resends)))
-        return [outer._replace(entry=entry)]
-    return [same[-1]._replace(entry=same[-1].entry._replace(time=outer.entry.time))]
+    if len(said.history) > len(same[-1].said.history):
+        return [outer]
+    later = (it for it in inner if any(each.request == said.last.request for each in it.said.history))
+    grown = [
+        it for it in later if it.start > same[-1].start and not is_data(it.said) and not is_chore(it.said)
+    ]
+    return [same[-1]._replace(entry=same[-1].entry._replace(time=outer.entry.time)), *grown]
 
 
 def _informed(chosen: Sequence[_Step], spans: Sequence[Span]) -> Iterator[Entry[Call]]:

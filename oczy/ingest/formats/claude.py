@@ -4,6 +4,7 @@ from itertools import pairwise
 from typing import Any
 
 from oczy.core.display import quoted
+from oczy.ingest.assembly.times import read_time
 from oczy.ingest.columns import Cells, Layout
 from oczy.ingest.formats.base import LogFormat, parent_id
 from oczy.ingest.nested import objects
@@ -21,7 +22,10 @@ class ClaudeExport(LogFormat):
         return layout.has("chatmessages") and "messages" not in layout.fields.keys() - layout.guessed
 
     def read(self, cells: Cells, layout: Layout) -> list[Conversation]:
-        messages = [_message(each) for each in objects(layout.named(cells, "chatmessages"))]
+        listed = objects(layout.named(cells, "chatmessages"))
+        times = [read_time(each.get("created_at")).seconds or 0 for each in listed]
+        order = sorted(range(len(listed)), key=times.__getitem__) if all(times) else range(len(listed))
+        messages = [_message(listed[at]) for at in order]
         for at, (before, message) in enumerate(pairwise(messages.copy()), 1):
             # An export that names no parents has a second try right below the first.
             if message.parent is None and before.role != "user" != message.role and at > 1:

@@ -78,6 +78,8 @@ class Langfuse(LogFormat):
             )
             is_judged = layout.named(cells, "source") == "EVAL"
             outcome = None if is_judged else _outcome(name, value, kind, self.columns)
+            if self.columns.is_set_aside(name):  # the user has said what it means
+                outcome = self.columns.label({name: value}, self.columns.layout((name,)))
             extra = {f"score.{name}": value}
             yield Span(trace_id, Call(None, (), (), When(layout.named(cells, "timestamp")), extra, outcome))
             return

@@ -13,7 +13,7 @@ from oczy.ingest.speech.payloads import messages_in, received_in, refuse_if_cut,
 # What a tracer records of a function that streams or fails.
 _NO_ANSWER = re.compile(
     r"<(?:\w*(?:[gG]enerator|Response|Stream\w*)|[\w. ]+ at 0x[0-9a-f]+)>$|(?:event: \w+\s+)?data: [{\[\"]"
-    r"|content=['\"].* additional_kwargs=|litellm\.\w+Error|Error code: \d{3}"
+    r"|content=['\"].* additional_kwargs=|litellm\.\w+Error|Error code: \d{3}(?: - |$)"
 )
 _SPEAKER = re.compile(
     r"^(system|developer|user|human|assistant|ai|tool):(?: |$)", re.IGNORECASE | re.MULTILINE

@@ -96,7 +96,8 @@ def _call(asked: Any, answered: Any, cells: Cells, layout: Layout) -> Call | Non
     is_own = isinstance(answered, str) and not sent  # the user may have asked for JSON
     received = _only_an_answer(answer) if is_own else messages_in(answer, "assistant")
     if not sent and not is_text and isinstance(request, list | dict):
-        sent = said_in(request, "user")
+        is_arguments = isinstance(request, dict) or not isinstance(asked, str)
+        sent = said_in(request, "user", is_alone=not isinstance(asked, str)) if is_arguments else None
     if not received and "answer" in layout.guessed and (sent or not isinstance(answered, str)):
         received = said_in(answer, "assistant")
     if not (sent or received):

@@ -82,7 +82,7 @@ def said_in(value: Any, role: str, depth: int = 0, *, is_alone: bool = True) -> 
 
 def _text_in(value: Any, role: str, depth: int, is_alone: bool) -> list[Message] | None:
     inner = nested(value)
-    if isinstance(inner, str | int | float) and not isinstance(inner, bool):
+    if isinstance(inner, str) or (type(inner) in (int, float) and not (depth and is_alone)):
         return None if is_blank(inner) else [make_message(role, inner)]
     if depth > _DEPTH or not inner or has_known_role(inner):
         return None
@@ -90,7 +90,7 @@ def _text_in(value: Any, role: str, depth: int, is_alone: bool) -> list[Message]
         if all(isinstance(each, dict) and "type" in each for each in inner):
             return None if any(map(has_known_role, inner)) else [make_message(role, inner)]
         texts = [each for each in inner if isinstance(each, str)]
-        texts = [each for each in texts if not _ID.fullmatch(each[:200])] if texts[1:] else texts
+        texts = [each for each in texts if not looks_like_an_id(each)] if texts[1:] else texts
         only = texts or inner
         return said_in(only[0], role, depth + 1) if len(only) == 1 else None
     if not isinstance(inner, dict):
@@ -116,6 +116,10 @@ def received_in(value: Any) -> list[Message]:
     if isinstance(value, str):
         return [] if is_blank(value) or inner in ({}, []) else [make_message("assistant", value)]
     return said_in(value, "assistant") or []
+
+
+def looks_like_an_id(text: str) -> bool:
+    return text.isascii() and _ID.fullmatch(text[:200]) is not None
 
 
 def refuse_if_cut(*values: Any) -> None:

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 _CODE = r"(?P<code>```(?s:.*?)(?:```|\Z)|`[^`\n]++`)"
 _REASONING = "think|thinking|thought|reasoning|seed:think|antThinking|tool_call|tool_response|function_calls"
 _CLIENTS = (
-    "environment_context|environment_details|user_instructions|system[-_]reminder|turn_aborted|user_info"
-    "|additional_data|ide_opened_file|ide_selection|ide_diagnostics|command-name|command-message|command-args"
+    "environment_context|environment_details|user_instructions|system[-_]reminder|turn_aborted"
+    "|ide_opened_file|ide_selection|ide_diagnostics|command-name|command-message|command-args"
     "|local-command-(?:stdout|stderr|caveat)|bash-(?:input|stdout|stderr)|user-prompt-submit-hook"
     "|user-memory-input|subagent_notification|user_shell_command|tool_response|tool_result"
 )

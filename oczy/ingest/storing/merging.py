@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from oczy.core.display import quoted
 from oczy.datasets.dataset import Dataset
 from oczy.ingest.assembly.turns import lack
-from oczy.ingest.identity import comparable, text_digest
+from oczy.ingest.identity import comparable, text_digest, turn_key
 from oczy.ingest.shapes import Arrival, Chat, Place, Row, Turn
 from oczy.ingest.storing.earlier import stored_as_rows
 from oczy.ingest.storing.naming import name_conversation, said_in_row, was_stored_verbatim
 from oczy.ingest.storing.placement import is_same, place_turns, sequel_of
 from oczy.ingest.storing.stored import StoredTurns
+from oczy.ingest.storing.timeline import Timeline
 from oczy.ingest.storing.writing import Writer
 
 Turns = list[Arrival | None]
@@ -26,9 +27,10 @@ class Merger:
         self._dataset = dataset
         self._db = dataset.db
         self._writer = writer
+        self.timeline = Timeline(self._db, writer)
         self.forgotten = 0  # turns
         self.continued = 0  # conversations
-        self.moved = 0  # turns
+        self.leads = 0  # conversations whose first answer has no request
         self._has_earlier_rows = bool(self._db.execute("SELECT 1 FROM earlier_rows").fetchone())
         for statement in _TABLES:
             self._db.execute(statement)
@@ -60,12 +62,7 @@ class Merger:
         )
 
     def add(self, chat: Chat, reject: Reject, fallback_id: str | None = None) -> None:
-        is_new = self._has_earlier_rows and not self.is_stored(chat.conversation_id or "")
-        if (
-            is_new
-            and (chat.conversation_id or chat.has_history)
-            and (rows := stored_as_rows(self._dataset, chat))
-        ):
+        if rows := self._as_earlier_rows(chat):
             for name, arrival in rows:
                 self._add_unnamed(name, [arrival])
             return None
@@ -74,19 +71,38 @@ class Merger:
                 return reject("", lack(chat))
             chat = self._unnamed_as_stored(chat)
             name = name_conversation(self._dataset, chat.opening, name=fallback_id)
+            self._note_responses(chat, name)
             return self._add_unnamed(name, chat.turns)
         stored = self._stored(self._earlier_id(chat))
+        self._note_responses(chat, stored.id)
         if self._is_forgotten(stored.id, chat.turns):
             return None
         turns = self._named_as_stored(chat, stored) if stored.end else list(chat.turns)
         present = [each for each in turns if each]
+        if (lead := chat.lead) and not chat.is_whole:
+            is_placed = any(each.turn.answer == lead.answer for each in present[:1])
+            self.leads += not (is_placed or stored.containing(lead))
         if not present:
             return None if any(chat.turns) or self._is_asked(chat, stored) else reject("", lack(chat))
         if present[0].position is not None:
             return self._add_numbered(stored.id, present, reject)
-        if not (stored.end and len(present) == len(turns) and self._add_timed(stored, present)):
-            self._add_in_order(stored, chat, turns, reject)
-        return None
+        if stored.end and len(present) == len(turns):
+            if self.timeline.add_timed(stored, present, may_regenerate=chat.has_history):
+                return None
+            stored = self.timeline.with_room_before(stored, present) if chat.has_history else stored
+        return self._add_in_order(stored, chat, turns, reject)
+
+    def _as_earlier_rows(self, chat: Chat) -> list[tuple[str, Arrival]] | None:
+        may_be = self._has_earlier_rows and (chat.conversation_id or chat.has_history)
+        return (
+            stored_as_rows(self._dataset, chat)
+            if may_be and not self.is_stored(chat.conversation_id or "")
+            else None
+        )
+
+    def _note_responses(self, chat: Chat, conversation_id: str) -> None:
+        for each in chat.response_ids:
+            self._db.execute("INSERT OR IGNORE INTO response_ids VALUES (?, ?)", [each, conversation_id])
 
     def _stored(self, conversation_id: str) -> StoredTurns:
         return StoredTurns(self._db, conversation_id)
@@ -100,7 +116,7 @@ class Merger:
         own = chat.conversation_id or ""
         earlier = self._db.execute("SELECT conversation_id FROM earlier_ids WHERE id = ?", [own]).fetchone()
         first = next(filter(None, chat.turns), None)
-        is_there = earlier and first and self._stored(earlier[0]).find(_key(first.turn), 0)
+        is_there = earlier and first and self._stored(earlier[0]).find(turn_key(first.turn), 0)
         return str(earlier[0]) if is_there or (earlier and self._dataset.has_forgotten(earlier[0])) else own
 
     def _unnamed_as_stored(self, chat: Chat) -> Chat:
@@ -112,15 +128,15 @@ class Merger:
     def _named_as_stored(self, chat: Chat, stored: StoredTurns) -> Turns:
         """Under the texts that are stored, and with a turn of which two imports hold half each."""
         if chat.verbatim and len(chat.verbatim.turns) != len(chat.turns):
-            own = {_key(each.turn) for each in chat.turns if each}
-            others = {_key(each.turn) for each in chat.verbatim.turns if each} - own
+            own = {turn_key(each.turn) for each in chat.turns if each}
+            others = {turn_key(each.turn) for each in chat.verbatim.turns if each} - own
             chat = chat.verbatim if any(stored.find(key, 0) for key in others) else chat
         turns = [each and _as_stored(each, stored) for each in chat.turns]
         last = stored.turn(stored.end - 1)
         if chat.lead and not chat.is_whole and last:
             if known := stored.containing(chat.lead):
                 return turns or [Arrival(_with(chat.lead, known[:2]))]
-            if last.next_request and not any(stored.find(_key(each.turn), 0) for each in turns if each):
+            if last.next_request and not any(stored.find(turn_key(each.turn), 0) for each in turns if each):
                 halves = chat.lead._replace(request=last.next_request)
                 return [Arrival(halves if turns else halves._replace(next_request=chat.unanswered)), *turns]
         return turns
@@ -130,9 +146,7 @@ class Merger:
         last = stored.turn(stored.end - 1)
         if not (last and chat.unanswered):
             return False
-        known = self._db.execute(
-            "SELECT 1 FROM turns WHERE conversation_id = ? AND request = ?", [stored.id, chat.unanswered]
-        ).fetchone()
+        known = stored.has_request(chat.unanswered)
         turn = Turn(last.request, last.answer, next_request=None if known else chat.unanswered)
         self._writer.keep(stored, stored.end - 1, Arrival(turn))
         return True
@@ -165,47 +179,6 @@ class Merger:
                     self._writer.keep_discarded(stored, position, branch)
                 self._writer.keep(stored, position, Arrival(old))
 
-    def _add_timed(self, stored: StoredTurns, turns: Sequence[Arrival]) -> bool:
-        """Turns that are older than stored ones go before those. False if times cannot settle it."""
-        arriving = {(each.time, _key(each.turn)): each for each in turns if each.time is not None}
-        if len(arriving) < len(turns) or not (timeline := stored.timeline()):
-            return False
-        new = arriving.keys() - set(timeline)
-        times, keys = map(set, zip(*timeline, strict=True))
-        # Stored text at another time may be that turn, as another file dates it.
-        is_unclear = len(new) == len(arriving) and all(key in keys for _, key in new)
-        if is_unclear and len(new) == 1:
-            ((time, key),) = new
-            is_unclear = any(old == key and _is_a_time_zone(time - at) for at, old in timeline)
-        is_rounded = any(
-            key == old and abs(time - at) < 60 and (at, old) not in arriving
-            for time, key in new
-            if key in keys
-            for at, old in timeline
-        )
-        if (
-            is_unclear
-            or is_rounded
-            or len(set(timeline)) < len(timeline)
-            or any(time in times for time, _ in new)
-        ):
-            return False
-        merged = sorted([*timeline, *(each for each in arriving if each in new)], key=lambda each: each[0])
-        positions = {each: position for position, each in enumerate(merged)}
-        for old, each in reversed(list(enumerate(timeline))):
-            if positions[each] != old:
-                self._writer.move(stored.id, old, positions[each])
-                self._db.execute(
-                    "UPDATE turns SET branch_at = ? "
-                    "WHERE conversation_id = ? AND position < 0 AND branch_at = ?",
-                    [positions[each], stored.id, old],
-                )
-                self.moved += 1
-        stored = self._stored(stored.id)
-        for each, arrival in arriving.items():
-            self._writer.keep(stored, positions[each], arrival)
-        return True
-
     def _add_in_order(self, stored: StoredTurns, chat: Chat, turns: Turns, reject: Reject) -> None:
         while True:
             texts = [each and each.turn for each in turns]
@@ -233,6 +206,7 @@ class Merger:
         sequel, old_sequel = sequel_of([each and each.turn for each in turns], index), stored.sequel(position)
         goes_on = bool(sequel) and comparable(sequel or "") != comparable(old_sequel or "")
         is_new = not all(stored.discarded(each.turn, position) for each in own)
+        is_new = is_new or (_replaces(own[0], old) and not old_sequel)  # the user has turned back to it
         if is_new and (goes_on or not old_sequel or (_replaces(own[0], old) and not sequel)):
             self._writer.discard(stored, position, stored.end)
             for at, each in enumerate(turns[index:], position):
@@ -248,24 +222,16 @@ class Merger:
         return [*turns[:index], Arrival(old), *([] if goes_on else turns[index + 1 :])]
 
 
-def _is_a_time_zone(seconds: float) -> bool:
-    return abs(seconds) <= 14 * 3600 and (seconds + 60) % 1800 < 120
-
-
-def _key(turn: Turn) -> bytes:
-    return text_digest(turn.request, turn.answer)
-
-
 def _with(turn: Turn, texts: tuple[str, str]) -> Turn:
     return turn._replace(request=texts[0], answer=texts[1])
 
 
 def _replaces(arrival: Arrival, old: Turn) -> bool:
-    return any(_key(branch[0]) == _key(old) for branch in arrival.discarded)
+    return any(turn_key(branch[0]) == turn_key(old) for branch in arrival.discarded)
 
 
 def _as_stored(arrival: Arrival, stored: StoredTurns) -> Arrival:
-    if not (arrival.verbatim or arrival.is_recalled) or stored.find(_key(arrival.turn), 0):
+    if not (arrival.verbatim or arrival.is_recalled) or stored.find(turn_key(arrival.turn), 0):
         return arrival
     if arrival.verbatim and stored.find(text_digest(*arrival.verbatim), 0):
         return arrival._replace(turn=_with(arrival.turn, arrival.verbatim))

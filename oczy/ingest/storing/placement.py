@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
-from oczy.ingest.identity import comparable, text_digest
+from oczy.ingest.identity import comparable, turn_key
 from oczy.ingest.shapes import Turn
 from oczy.ingest.storing.stored import StoredTurns
 
@@ -41,7 +41,7 @@ def place_turns(
     last = stored.turn(stored.end - 1)
     if not last or not present:
         return Placement(from_position(0))
-    keys = {index: text_digest(turn.request, turn.answer) for index, turn in present.items()}
+    keys = {index: turn_key(turn) for index, turn in present.items()}
     starts = _likely_starts(stored, present, keys)
     conflicts = [_first_conflict(stored, present, keys, start) for start in starts]
     for start, (met, conflict) in zip(starts, conflicts, strict=True):

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 
-from oczy.ingest.identity import text_digest
+from oczy.ingest.identity import turn_key
 from oczy.ingest.shapes import Turn
 
 
@@ -40,6 +40,10 @@ class StoredTurns:
         )
         return [position for (position,) in found]
 
+    def has_request(self, request: str) -> bool:
+        query = "SELECT 1 FROM turns WHERE conversation_id = ? AND request = ?"
+        return self._db.execute(query, [self.id, request]).fetchone() is not None
+
     def sequel(self, position: int) -> str | None:
         """What the user said after that turn."""
         turn, after = self.turn(position), self.turn(position + 1)
@@ -50,7 +54,7 @@ class StoredTurns:
         found = self._db.execute(
             "SELECT position FROM turns INDEXED BY turns_by_text "
             "WHERE conversation_id = ? AND text_key = ? AND position < 0 AND branch_at = ?",
-            [self.id, text_digest(turn.request, turn.answer), branch_at],
+            [self.id, turn_key(turn), branch_at],
         ).fetchone()
         return found[0] if found else None
 

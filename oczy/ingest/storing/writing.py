@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from oczy.datasets.dataset import Counts, Dataset
 from oczy.datasets.schema import FORMAT
-from oczy.ingest.identity import text_digest, updated
+from oczy.ingest.identity import turn_key, updated
 from oczy.ingest.shapes import Arrival, Label, Turn
 from oczy.ingest.storing.stored import StoredTurns
 
@@ -53,7 +53,7 @@ class Writer:
 
     def keep_discarded(self, stored: StoredTurns, branch_at: int, turns: Sequence[Turn]) -> None:
         for turn, after in zip(turns, [*turns[1:], None], strict=True):
-            if stored.key(branch_at) == text_digest(turn.request, turn.answer):
+            if stored.key(branch_at) == turn_key(turn):
                 continue  # the same answer came again
             reply = turn.reply or (after.request if after else turn.next_request)
             known = stored.discarded(turn, branch_at)
@@ -101,7 +101,7 @@ class Writer:
         turn = turn._replace(outcome=self._settled(turn.outcome)) if turn.outcome else turn
         new = updated(old, turn) if old else turn
         if new != old:
-            key = text_digest(new.request, new.answer)
+            key = turn_key(new)
             self._db.execute(_WRITE, (conversation_id, position, key, *new, branch_at, time))
         self._db.execute(
             "INSERT INTO kept VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET after = excluded.after",
