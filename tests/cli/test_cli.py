@@ -32,13 +32,25 @@ def test_the_temporary_server_leaves_no_traceback_and_sends_nothing(real_run):
 
 
 def test_the_real_model_learns_from_corrections(real_run):
-    """The smallest model often talks past a right note, so its answers gain less than the notes do."""
+    """Most answers of this run are cut before they come to the note, so they gain less than the notes do."""
     sql = "select subject, value from metrics where metric = '{}' and condition = 'marked'"
     notes, answers = (dict(rows(real_run.home, sql.format(it))) for it in ("note_accuracy", "accuracy"))
     assert set(answers) == set(MODULATORS)
     assert notes["oracle"] > notes["never"] + 0.4
     assert notes["reader"] > notes["never"] + 0.3
     assert min(answers["oracle"], answers["reader"]) > answers["never"]
+
+
+@pytest.mark.slow
+def test_answers_that_have_room_take_the_corrections_up(home, server):
+    done = oczy(
+        home, "run", "--from", "first", "--name", "long", "--set", "model.max_tokens=64", env=server.env
+    )
+    assert done.returncode == 0, done.stderr
+    sql = "select subject, value from metrics where run = 'long' and metric = 'accuracy' and condition = 'marked'"
+    found = dict(rows(home, sql))
+    assert found["oracle"] > found["never"] + 0.4
+    assert found["reader"] > found["never"] + 0.3
 
 
 def test_all_arms_get_one_answer_for_one_prompt(real_run):
