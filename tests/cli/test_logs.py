@@ -16,6 +16,8 @@ from support import FAULTY, SMALL_MODEL, built, contents, model_calls, oczy, spa
 import oczy as api
 from oczy.store.shard_lists import shard_files
 
+pytestmark = pytest.mark.slow
+
 TURNS = [*chats(24), {"conversation_id": "long", "request": "word " * 5000, "answer": "", "team": "none"}]
 FLAGS = (
     "--logs",
@@ -60,7 +62,6 @@ def test_a_run_costs_what_the_dry_run_said_counts_its_cuts_and_learns_to_read_re
     assert "0 of 73 turns are not read yet" in oczy(ran.home, "run", *FLAGS, "--dry-run").stdout
 
 
-@pytest.mark.slow
 def test_a_killed_encode_resumes_to_the_same_vectors(ran, server, tmp_path):
     home, arguments = (
         shutil.copytree(ran.fresh, tmp_path / "home"),
@@ -74,7 +75,6 @@ def test_a_killed_encode_resumes_to_the_same_vectors(ran, server, tmp_path):
     assert contents(home, "x")["encode"] == contents(ran.home, "logs")["encode"]
 
 
-@pytest.mark.slow
 def test_dask_workers_read_the_same_vectors(ran, server, tmp_path):
     home = shutil.copytree(ran.fresh, tmp_path / "home")
     done = spawn(

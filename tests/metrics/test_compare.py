@@ -13,6 +13,8 @@ from oczy.core.settings import Settings
 from oczy.pipeline.compare import compare
 from oczy.store.runs import find_run
 
+pytestmark = pytest.mark.slow
+
 
 def diff(home, a, b):
     return compare(home, find_run(home, a), find_run(home, b))

@@ -189,6 +189,7 @@ def test_what_cannot_be_computed_is_null_with_a_reason(run):
     assert run["metric_slices"].filter(col("ci_low").is_null() != col("reason").is_not_null()).is_empty()
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.tuples(st.integers(0, 3), st.integers(0, 5), st.integers(0, 1)), min_size=1),
     st.tuples(*[st.integers(1, 3)] * 4),

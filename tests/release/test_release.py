@@ -119,6 +119,7 @@ def test_a_change_to_the_decoding_code_does_not_reuse_its_calls(stored, tree):
     assert json.loads(done.stdout)["estimate"]["model_calls"] == 0
 
 
+@pytest.mark.slow
 def test_the_endpoint_keeps_its_routes_its_fields_and_what_it_learned(stored, noted):
     def shape(value):
         if isinstance(value, list):

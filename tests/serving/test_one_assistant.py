@@ -61,6 +61,7 @@ def lesson(name, request, statement, label, probe):
     }
 
 
+@pytest.mark.slow
 def test_replay_and_http_give_the_same_prompts_and_notes(client, small_local_model, tmp_path):
     asked, again = "Which bank holds our savings?", "Where do we keep our savings?"
     first = [

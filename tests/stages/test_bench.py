@@ -10,6 +10,8 @@ import oczy as api
 from oczy.pipeline.pages import write_report
 from oczy.report.benches import LAYOUTS
 
+pytestmark = pytest.mark.slow
+
 ALL = (
     "bench.names=memory,cortex,needle,qa,chat,facts",
     "critic.folds=3",
@@ -136,7 +138,6 @@ def test_the_report_has_a_chart_for_every_metric(benched):
     assert "Near twins" in page
 
 
-@pytest.mark.slow
 def test_the_command_on_the_real_model_records_a_run_that_is_cached_and_can_be_compared(home, server):
     def bench(*flags):
         sizes = ("--set", "needle.cases=3", "--set", "needle.filler_tokens=512")

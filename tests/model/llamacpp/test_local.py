@@ -115,6 +115,7 @@ def test_shared_openings_are_computed_once():
         assert model.tokens_computed - alone < 1.5 * alone
 
 
+@pytest.mark.slow
 def test_each_prompt_reaches_the_model_once(tmp_path):
     prompts = [ask("Name a bird."), ask("Name a fish."), ask("Name a bird.")]
     with opened(CallCache(tmp_path / "calls")) as model:
