@@ -47,8 +47,8 @@ def test_answers_that_have_room_take_the_corrections_up(home, server):
         home, "run", "--from", "first", "--name", "long", "--set", "model.max_tokens=64", env=server.env
     )
     assert done.returncode == 0, done.stderr
-    sql = "select subject, value from metrics where run = 'long' and metric = 'accuracy' and condition = 'marked'"
-    found = dict(rows(home, sql))
+    sql = "select subject, value from metrics where metric = 'accuracy' and condition = 'marked'"
+    found = dict(rows(home, sql, "long"))
     assert found["oracle"] > found["never"] + 0.4
     assert found["reader"] > found["never"] + 0.3
 
