@@ -32,10 +32,10 @@ class Parrot:
         return [Completion(f"Polly: {self.render(each)}", (), False, np.empty(0)) for each in prompts]
 
     def streamer(self, settings, worker):
-        async def stream(prompt, request):
+        async def stream(dialogue, request):
             async def pieces():
                 yield Piece("Polly: ", None, 1, 1)
-                yield Piece(self.render(prompt), "stop", 1, 2)
+                yield Piece(dialogue.messages[-1].content, "stop", 1, 2)
             return pieces()
         return stream
 """

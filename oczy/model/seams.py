@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from oczy.core.errors import OczyError
 from oczy.core.settings import ServeSettings
 from oczy.model.calls import Completion, Decoding, Layers, Message, Pooling, Prompt, Vector
+from oczy.model.dialogue import Dialogue, ToolCall
 
 Tick = Callable[[float], object] | None
 """Told, as work finishes, which share of the whole request that piece was."""
@@ -17,7 +18,7 @@ Pass = Sequence[Prompt]
 """Prompts that extend or branch from one another, and so take one pass through the model."""
 Remote = Callable[[Sequence[Any], Any], Iterable[list[Completion]]]
 """Computes chunks of a task on a cluster, and yields their results in order. A back end need not use it."""
-Ending = Literal["stop", "length", "cancelled"]
+Ending = Literal["stop", "length", "tool_calls", "cancelled"]
 
 
 class Usage(NamedTuple):
@@ -51,13 +52,23 @@ class Piece(NamedTuple):
     ending: Ending | None  # of the last piece, whose counts are the whole answer's
     prompt_tokens: int
     completion_tokens: int
+    reasoning: str = ""  # which is never part of `text`
+    calls: tuple[ToolCall, ...] = ()  # each comes whole, and once
 
 
 class PromptTooLong(OczyError):
     """It leaves no room for an answer."""
 
 
-Streamer = Callable[[Prompt, StreamRequest], Awaitable[AsyncIterator[Piece]]]
+class BadSchema(OczyError):
+    """No grammar can hold an answer to it."""
+
+    def __init__(self, field: Literal["tools", "response_format"], message: str) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+Streamer = Callable[[Dialogue, StreamRequest], Awaitable[AsyncIterator[Piece]]]
 """Raises `OczyError` for a prompt that it cannot take. Writing begins when a piece is asked for."""
 
 

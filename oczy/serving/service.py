@@ -17,6 +17,7 @@ from oczy.core.settings import ServeSettings
 from oczy.critic.learner import Learner, Lesson, Said
 from oczy.ingest.journal import Journal, Unheard
 from oczy.model.calls import Prompt
+from oczy.model.dialogue import Dialogue, DialogueMessage
 from oczy.model.seams import Ending, Piece, PromptTooLong, Sampling, Streamer, StreamRequest
 from oczy.serving.bodies import LEARNING, Chat
 from oczy.serving.errors import ApiError
@@ -118,7 +119,7 @@ class Service:
         most = chat.max_completion_tokens or chat.max_tokens or self.settings.max_tokens
         request = StreamRequest(chat.owner, most, sampling, chat.stop or (), client.hung_up)
         try:
-            return await self._streamer(prompt, request)
+            return await self._streamer(Dialogue(tuple(DialogueMessage(*it) for it in prompt.messages)), request)
         except OczyError as error:
             code = "context_length_exceeded" if isinstance(error, PromptTooLong) else None
             raise ApiError(400, str(error), param="messages", code=code) from error

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator
 from concurrent.futures import Executor
 
-from oczy.model.calls import Prompt
+from oczy.model.calls import Message, Prompt
+from oczy.model.dialogue import Dialogue
 from oczy.model.llamacpp.llama import Llama
 from oczy.model.llamacpp.streaming import Progress, Stream, Streams
 from oczy.model.llamacpp.template import ChatTemplate
@@ -18,7 +19,9 @@ class LocalStreamer:
         self._listeners: dict[Stream, asyncio.Queue[Progress | Exception]] = {}
         self._stepping: asyncio.Task[None] | None = None
 
-    async def __call__(self, prompt: Prompt, request: StreamRequest) -> AsyncIterator[Piece]:
+    async def __call__(self, dialogue: Dialogue, request: StreamRequest) -> AsyncIterator[Piece]:
+        said = (Message("user" if it.role == "tool" else it.role, it.content) for it in dialogue.messages)
+        prompt = Prompt((), tuple(said))
         ids = (await asyncio.wrap_future(self._worker.submit(self._template.for_answer, prompt))).ids
         if (room := self._context - len(ids)) < 1:
             raise PromptTooLong(
