@@ -5,7 +5,6 @@ process. So a worker holds nothing that its death could lose, and only reads the
 """
 
 import logging
-import shutil
 import signal
 import time
 from collections import Counter, deque
@@ -28,12 +27,11 @@ from oczy.model.calls import Completion
 from oczy.model.llamacpp import worker
 from oczy.model.llamacpp.batching import Task, Tokens
 from oczy.model.llamacpp.local import model_identity
+from oczy.model.llamacpp.parts import copy_model
 from oczy.model.llamacpp.processor import check_processor
 from oczy.model.llamacpp.source import resolve_model
 from oczy.orchestration.server import configured_server
 from oczy.pipeline.runner import Pipeline
-from oczy.store.digests import file_digest
-from oczy.store.files import replacing
 
 _AHEAD = 2  # chunks under way per worker: one to compute, and one so that it does not wait for the next
 _POLL_SECONDS = 1
@@ -151,9 +149,4 @@ def _cannot_report(url: str) -> bool:
 
 def _shared(model: Path, home: Path) -> Path:
     """A copy in the home, which is the one folder that every worker is sure to see."""
-    sha256 = file_digest(model)
-    copy = home / "models" / f"{sha256}.gguf"
-    if not (copy.is_file() and file_digest(copy) == sha256):
-        with replacing(copy) as scratch:
-            shutil.copyfile(model, scratch)
-    return copy
+    return copy_model(model, home / "models")

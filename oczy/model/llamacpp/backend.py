@@ -1,4 +1,4 @@
-"""llama.cpp as a back end: one GGUF file, which both writes and reads."""
+"""llama.cpp as a back end: one GGUF model, which both writes and reads."""
 
 from functools import cached_property
 from importlib.metadata import version
@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from oczy.core.settings import ModelSettings
 from oczy.model.cache import CallCache
+from oczy.model.llamacpp.parts import model_digest
 from oczy.model.llamacpp.processor import check_processor
 from oczy.model.llamacpp.source import resolve_model
 from oczy.model.seams import Remote
-from oczy.store.digests import file_digest
 
 if TYPE_CHECKING:
     from oczy.model.llamacpp.local import LocalModel
@@ -26,7 +26,7 @@ class LlamaCpp:
 
     @property
     def fingerprint(self) -> dict[str, str]:
-        return {"sha256": file_digest(self._file), "llama.cpp": version("llama-cpp-python")}
+        return {"sha256": model_digest(self._file), "llama.cpp": version("llama-cpp-python")}
 
     def open(self, cache: CallCache, remote: Remote | None) -> "LocalModel":
         check_processor()  # before llama.cpp is loaded

@@ -20,11 +20,12 @@ from oczy.model.calls import Completion, Decoding, Layers, Pooling, Prompt, Stee
 from oczy.model.llamacpp.batching import Batcher, Task, Tokens
 from oczy.model.llamacpp.llama import FIRST_STEERED, Llama
 from oczy.model.llamacpp.packing import Packer, flat_slots, tree_slots
+from oczy.model.llamacpp.parts import model_digest
 from oczy.model.llamacpp.streamer import LocalStreamer
 from oczy.model.llamacpp.template import ChatTemplate
 from oczy.model.seams import Pass, Remote, Streamer, Tick, Usage
 from oczy.store.code import lasting_code_digests
-from oczy.store.digests import digest, file_digest
+from oczy.store.digests import digest
 
 _REMEMBERED = 4096  # prompts; arms ask the same ones over and over
 
@@ -32,7 +33,7 @@ _REMEMBERED = 4096  # prompts; arms ask the same ones over and over
 def model_identity(path: Path) -> str:
     """The template's work is left out: it shows in the tokens, which are part of each call's key."""
     code = lasting_code_digests("oczy.model.llamacpp.batching")
-    return digest([file_digest(path), version("llama-cpp-python"), code])
+    return digest([model_digest(path), version("llama-cpp-python"), code])
 
 
 def load(path: Path, settings: ModelSettings) -> Llama:

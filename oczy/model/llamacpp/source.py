@@ -9,6 +9,7 @@ from oczy.core.errors import OczyError
 from oczy.core.progress import notice
 from oczy.core.settings import ModelSettings
 from oczy.model.hub import fetched
+from oczy.model.llamacpp.parts import model_files
 from oczy.store.code import lasting_code_digests
 from oczy.store.digests import cache_folder, digest, file_digest
 from oczy.store.files import replacing
@@ -55,10 +56,12 @@ def resolve_model(settings: ModelSettings) -> Path:
 
 
 def _checked(path: Path) -> Path:
-    with path.open("rb") as file:
-        if file.read(4) != b"GGUF":
-            raise OczyError(f"{path}: not a GGUF model file (for safetensors, name the model's folder)")
-    return path
+    parts = model_files(path)
+    for part in parts:
+        with part.open("rb") as file:
+            if file.read(4) != b"GGUF":
+                raise OczyError(f"{part}: not a GGUF model file (for safetensors, name the model's folder)")
+    return parts[0]
 
 
 def _target(origin: object, weights: str) -> Path:
