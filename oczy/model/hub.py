@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import unquote
 
 from oczy.core.errors import OczyError, TransientError
 from oczy.core.progress import notice
@@ -10,6 +11,7 @@ from oczy.core.progress import notice
 def fetched(repo: str, fetch: Callable[[bool], Path], failure: str) -> Path:
     """`fetch` is told whether to stay offline. `failure` is the message, with {} for the cause."""
     from huggingface_hub import constants
+    from huggingface_hub.errors import GatedRepoError, RemoteEntryNotFoundError
 
     constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
@@ -18,6 +20,16 @@ def fetched(repo: str, fetch: Callable[[bool], Path], failure: str) -> Path:
         notice(f"Fetching {repo} from Hugging Face")
     try:
         return fetch(False)
+    except OczyError:
+        raise
+    except GatedRepoError as error:
+        raise OczyError(
+            f"{repo}: this model is gated. Accept its terms at {constants.ENDPOINT}/{repo}, then sign in "
+            "to that account with `hf auth login` or set HF_TOKEN"
+        ) from error
+    except RemoteEntryNotFoundError as error:
+        file = unquote(error.response.url.path).rpartition("/")[2]
+        raise OczyError(f"{repo}: {failure.format(f'it has no file {file}')}") from error
     except Exception as error:  # the client passes on the errors of whichever HTTP library it uses
         cause = str(error).strip().partition("\n")[0]
         status = getattr(getattr(error, "response", None), "status_code", None)

@@ -1,6 +1,7 @@
 """From what a user gives as `--model` to a GGUF file on disk."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -9,7 +10,7 @@ from oczy.core.errors import OczyError
 from oczy.core.progress import notice
 from oczy.core.settings import ModelSettings
 from oczy.model.hub import fetched
-from oczy.model.llamacpp.parts import model_files
+from oczy.model.llamacpp.parts import model_files, part_names
 from oczy.store.code import lasting_code_digests
 from oczy.store.digests import cache_folder, digest, file_digest
 from oczy.store.files import replacing
@@ -20,14 +21,21 @@ PINNED = {
     "HuggingFaceTB/SmolLM2-1.7B-Instruct": "31b70e2e869a7173562077fd711b654946d38674",
 }
 _HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+)(?<!\.gguf)(?::(?P<file>.+\.gguf))?")
-_CHECKPOINT_FILES = [
-    "*.safetensors",
+_DESCRIPTION = [
     "config.json",
+    "generation_config.json",
+    "model.safetensors.index.json",
     "tokenizer*",
-    "chat_template.*",
+    "special_tokens_map.json",
     "added_tokens.json",
     "merges.txt",
+    "chat_template.*",
+    "additional_chat_templates/*.jinja",
 ]
+_FAILURE = (
+    "not a local path, and cannot be fetched from Hugging Face ({}). "
+    "Check the name and the network, or give --model a local file or folder"
+)
 
 
 def resolve_model(settings: ModelSettings) -> Path:
@@ -36,8 +44,9 @@ def resolve_model(settings: ModelSettings) -> Path:
     if local.is_file():
         return _checked(local)
     if local.is_dir():
-        files = {path for pattern in _CHECKPOINT_FILES for path in local.glob(pattern) if path.is_file()}
-        return _converted(local, {path.name: file_digest(path) for path in files}, settings.weights)
+        files = {path for pattern in (*_DESCRIPTION, "*.safetensors") for path in local.glob(pattern)}
+        origin = {path.relative_to(local).as_posix(): file_digest(path) for path in files if path.is_file()}
+        return _converted(local, origin, settings.weights)
     name = _HUB_NAME.fullmatch(settings.source)
     if name is None:
         raise OczyError(
@@ -46,12 +55,12 @@ def resolve_model(settings: ModelSettings) -> Path:
         )
     repo, revision = name["repo"], settings.revision or PINNED.get(name["repo"], "main")
     if name["file"]:
-        return _checked(_download(repo, revision, name["file"]))
+        return _checked(fetched(repo, partial(_fetch_gguf, repo, revision, name["file"]), _FAILURE))
     if re.fullmatch("[0-9a-f]{40}", revision):
         ready = _target([repo, revision], settings.weights)
         if ready.is_file():
             return ready
-    snapshot = _download(repo, revision, None)
+    snapshot = fetched(repo, partial(_fetch_checkpoint, repo, revision), _FAILURE)
     return _converted(snapshot, [repo, snapshot.name], settings.weights)
 
 
@@ -65,6 +74,9 @@ def _checked(path: Path) -> Path:
 
 
 def _target(origin: object, weights: str) -> Path:
+    # The first release converted without checks. Of its files, only the pinned models' are known to be right.
+    if origin not in [list(pin) for pin in PINNED.items()]:
+        origin = {"checked": origin}
     key = digest([origin, lasting_code_digests("oczy.model.llamacpp.convert")])
     return cache_folder() / "models" / f"{key[:20]}-{weights}.gguf"
 
@@ -82,23 +94,46 @@ def _converted(folder: Path, origin: object, weights: str) -> Path:
     return target
 
 
-def _download(repo: str, revision: str, file: str | None) -> Path:
-    """A file or a checkpoint folder."""
-    from huggingface_hub import hf_hub_download, snapshot_download
+def _fetch_gguf(repo: str, revision: str, file: str, offline: bool) -> Path:
+    """All its parts, from one commit."""
+    from huggingface_hub import hf_hub_download
 
-    def fetch(offline: bool) -> Path:
-        if file:
-            return Path(hf_hub_download(repo, file, revision=revision, local_files_only=offline))
-        patterns = _CHECKPOINT_FILES
-        folder = Path(
-            snapshot_download(repo, revision=revision, allow_patterns=patterns, local_files_only=offline)
-        )
-        if not any(folder.glob("*.safetensors")):
-            raise FileNotFoundError(f"found no safetensors weights; name a GGUF file as {repo}:FILE.gguf")
-        return folder
+    first, *rest = part_names(file)
+    path = Path(hf_hub_download(repo, first, revision=revision, local_files_only=offline))
+    commit = path.parents[first.count("/")].name
+    for part in rest:
+        hf_hub_download(repo, part, revision=commit, local_files_only=offline)
+    return path
 
-    failure = (
-        "not a local path, and cannot be fetched from Hugging Face ({}). "
-        "Check the name and the network, or give --model a local file or folder"
-    )
-    return fetched(repo, fetch, failure)
+
+def _fetch_checkpoint(repo: str, revision: str, offline: bool) -> Path:
+    """The weights come last, once the small files have shown that they can be converted.
+
+    The client hands back whatever an interrupted download left, so what must be there is checked here.
+    """
+    from huggingface_hub import snapshot_download
+
+    from oczy.model.llamacpp.convert.checkpoint import WHOLE, listed_shards, read_config, weight_files
+
+    def fetch(patterns: list[str], at: str) -> Path:
+        return Path(snapshot_download(repo, revision=at, allow_patterns=patterns, local_files_only=offline))
+
+    def lacking(what: str) -> FileNotFoundError:
+        return FileNotFoundError(f"found no {what}; a GGUF file is named as {repo}:FILE.gguf")
+
+    folder = fetch(_DESCRIPTION, revision)
+    if not (folder / "config.json").is_file():
+        raise lacking("config.json")
+    config = read_config(folder)
+    if not any((folder / name).is_file() for name in ("tokenizer.json", "tokenizer.model")):
+        raise lacking("tokenizer.json or tokenizer.model")
+    if not offline:
+        from oczy.model.llamacpp.convert.vocabulary import checked_vocabulary
+
+        checked_vocabulary(folder, config)
+    shards = listed_shards(folder)
+    fetch([WHOLE, *shards] if shards else ["model*.safetensors"], folder.name)
+    for path in weight_files(folder) or [folder / WHOLE]:
+        if not path.is_file():
+            raise lacking(path.name)
+    return folder

@@ -1,6 +1,5 @@
-"""Finding, converting and loading models: tiny random checkpoints, checked against transformers."""
+"""Finding and loading models: tiny random checkpoints, also rewritten as other architectures."""
 
-import json
 import shutil
 from contextlib import closing
 
@@ -9,10 +8,9 @@ import numpy as np
 import pytest
 import sentencepiece
 import torch
-from transformers import LlamaConfig, LlamaForCausalLM
+from checkpoints import checkpoint
 
 from oczy.core.errors import OczyError
-from oczy.core.resources import bundled
 from oczy.core.settings import ModelSettings
 from oczy.model.cache import CallCache
 from oczy.model.calls import Message, Prompt
@@ -24,39 +22,11 @@ from oczy.model.seams import Sampling, StreamRequest
 
 TEMPLATE = "{% for message in messages %}{{ message.content }}{% endfor %}"
 TEXT = "what is the weather like in the morning"
-LLAMA3_ROPE = {
-    "rope_type": "llama3",
-    "rope_theta": 100.0,
-    "factor": 8.0,
-    "low_freq_factor": 1.0,
-    "high_freq_factor": 4.0,
-    "original_max_position_embeddings": 32,
-}
 
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("OCZY_CACHE", str(tmp_path / "cache"))
-
-
-def checkpoint(folder, **config):
-    torch.manual_seed(0)
-    shape = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 3, "initializer_range": 0.2}
-    network = LlamaForCausalLM(
-        LlamaConfig(vocab_size=400, num_attention_heads=2, num_key_value_heads=1, **shape, **config)
-    )
-    network.save_pretrained(folder)
-    sentences = json.loads((bundled("data") / "phrasings" / "chatter.json").read_text())
-    with (folder / "tokenizer.model").open("wb") as file:
-        sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(sentences),
-            model_writer=file,
-            vocab_size=400,
-            model_type="bpe",
-            byte_fallback=True,
-            minloglevel=2,
-        )
-    return network
 
 
 def load(source, **fields):
@@ -69,10 +39,9 @@ def last_states(source, *texts):
         return model.encode([Prompt((), (Message("user", text),)) for text in texts], [2])
 
 
-@pytest.mark.parametrize("config", [{}, {"rope_parameters": LLAMA3_ROPE}, {"tie_word_embeddings": True}])
 @torch.no_grad()
-def test_a_converted_folder_matches_transformers(tmp_path, config):
-    network = checkpoint(tmp_path, **config)
+def test_a_folder_gives_the_states_that_transformers_does(tmp_path):
+    network = checkpoint(tmp_path)
     ids = sentencepiece.SentencePieceProcessor(str(tmp_path / "tokenizer.model")).encode(TEXT, add_bos=True)
     theirs = network(torch.tensor([ids]), output_hidden_states=True).hidden_states[2][0, -1].numpy()
     (ours,) = last_states(tmp_path, TEXT)
@@ -154,28 +123,3 @@ def test_a_missing_chat_template_names_the_setting(tmp_path):
     checkpoint(tmp_path)
     with pytest.raises(OczyError, match=r"no chat template.*model\.chat_template"):
         load(tmp_path)
-
-
-def test_a_truncated_checkpoint_leaves_no_model_behind(tmp_path):
-    checkpoint(tmp_path)
-    weights = tmp_path / "model.safetensors"
-    weights.write_bytes(weights.read_bytes()[:-100])
-    with pytest.raises(OczyError, match=r"model\.safetensors: truncated"):
-        load(tmp_path)
-    assert not list((tmp_path / "cache").rglob("*gguf*"))
-
-
-def test_another_architecture_is_not_converted(tmp_path):
-    (tmp_path / "config.json").write_text('{"model_type": "gpt2"}')
-    with pytest.raises(OczyError, match=r"only the Llama architecture.*'gpt2'"):
-        load(tmp_path)
-
-
-def test_a_gguf_file_on_the_hub_is_found_by_repo_and_name(tmp_path, monkeypatch):
-    stored = tmp_path / "hub" / "models--someone--tiny"
-    (stored / "refs").mkdir(parents=True)
-    (stored / "refs" / "main").write_text("a" * 40)
-    (stored / "snapshots" / ("a" * 40)).mkdir(parents=True)
-    (stored / "snapshots" / ("a" * 40) / "tiny.gguf").write_bytes(b"GGUF")
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
-    assert resolve_model(ModelSettings(source="someone/tiny:tiny.gguf")).name == "tiny.gguf"
