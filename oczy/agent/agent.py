@@ -15,7 +15,7 @@ from oczy.agent.memory.memory import Memory
 from oczy.agent.memory.notes import RECALL_STRENGTH, MemoryFull, Note, NoteKind, Origin, Recall, Source
 from oczy.agent.memory.recall import applying, recall
 from oczy.agent.own_words import paragraphs
-from oczy.agent.prompts import chat_prompt, nudged
+from oczy.agent.prompts import Frame, chat_prompt, nudged
 from oczy.agent.thread import Thread
 from oczy.core.markers import without_opening_marker
 from oczy.core.settings import Settings
@@ -31,6 +31,7 @@ class Question:
     prompt: Prompt
     notes: tuple[Recall, ...] = ()
     note_cut: bool = False
+    frame: Frame = Frame()  # how the notes enter the prompt
 
     @property
     def note(self) -> str | None:
@@ -79,16 +80,14 @@ class Agent:
         shared: Memory | None = None,
         preamble: int = 0,
         chat: bool = True,
-        spoken: Sequence[Message] = (),
     ) -> Question:
         """For an answer to the user's last message. It changes nothing.
 
         The first `preamble` messages open many conversations. Outside an open `chat`, recall asks for less.
-        `spoken` is the conversation without what tools put into it.
         """
         settings, recalled = self.settings, []
         if self.memory and (self.memory.active or (shared and shared.active)):
-            thread = Thread(spoken or messages, self.matcher)
+            thread = Thread(messages, self.matcher)
             recalled = recall(self.memory, shared, _cues(thread), chat)
             recalled = [each for each in recalled if each.text != thread.texts[-1]]  # it was just learned
         notes = [
@@ -102,7 +101,7 @@ class Agent:
         if settings.model.echo_penalty or settings.model.note_bonus:
             request = "".join(paragraphs(messages[-1].content)[-1:])  # a reply may come before it
             prompt = nudged(prompt, request, " ".join(each.text for each in shown))
-        return Question(prompt, tuple(notes), notes != recalled)
+        return Question(prompt, tuple(notes), notes != recalled, Frame.of(shown))
 
     def exchange(self, messages: Sequence[Message]) -> Exchange:
         """What the reader is given of the user's latest message."""

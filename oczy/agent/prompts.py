@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from oczy.agent.memory.notes import Recall
 from oczy.core.words import content_words
@@ -10,27 +11,43 @@ from oczy.model.calls import Message, Prompt
 NOTES_HEADING = "What I told you before:\n"
 
 
-def with_notes(request: str, notes: Sequence[tuple[str, str]], standing: Sequence[str] = ()) -> str:
-    """Each note comes with the request that it was about, if any. With none, it is the request itself."""
-    if notes:
-        answers: dict[str, list[str]] = {}  # or a small model would give only one of them
-        for asked, text in notes:
-            answers.setdefault(asked, []).append(text)
-        told = "\n".join(
-            f"Question: {asked}\nAnswer: {' '.join(texts)}" if asked else "\n".join(texts)
-            for asked, texts in answers.items()
-        )
-        # With a label before the request, a small model opens its answer with one.
-        request = f"{NOTES_HEADING}{told}\n\nUsing what I told you, answer this: {request}"
-    return "\n\n".join([request, *standing])
+class Frame(NamedTuple):
+    """What goes around the user's last message. Nothing else changes, so a cached prefix holds."""
+
+    before: str = ""
+    after: str = ""
+
+    @classmethod
+    def of(cls, recalled: Sequence[Recall]) -> "Frame":
+        notes = [(each.request, each.text) for each in recalled if not each.standing]
+        return cls(_told(notes), "".join(f"\n\n{each.text}" for each in recalled if each.standing))
+
+    def around(self, request: str) -> str:
+        return f"{self.before}{request}{self.after}"
+
+
+def with_notes(request: str, notes: Sequence[tuple[str, str]]) -> str:
+    return _told(notes) + request
+
+
+def _told(notes: Sequence[tuple[str, str]]) -> str:
+    """Each note comes with the request that it was about, if any."""
+    answers: dict[str, list[str]] = {}  # or a small model would give only one of them
+    for asked, text in notes:
+        answers.setdefault(asked, []).append(text)
+    told = "\n".join(
+        f"Question: {asked}\nAnswer: {' '.join(texts)}" if asked else "\n".join(texts)
+        for asked, texts in answers.items()
+    )
+    # With a label before the request, a small model opens its answer with one.
+    return f"{NOTES_HEADING}{told}\n\nUsing what I told you, answer this: " if notes else ""
 
 
 def chat_prompt(messages: Sequence[Message], recalled: Sequence[Recall] = (), shared: int = 0) -> Prompt:
-    """Only the user's last message changes, so a cached prefix holds. The first `shared` are common."""
+    """The first `shared` messages are common to many."""
     at = max((at for at, each in enumerate(messages) if each.role == "user"), default=len(messages) - 1)
     earlier, last = messages[:at], messages[at]
-    notes = [(each.request, each.text) for each in recalled if not each.standing]
-    content = with_notes(last.content, notes, [each.text for each in recalled if each.standing])
+    content = Frame.of(recalled).around(last.content)
     return Prompt(
         tuple(earlier[:shared]), (*earlier[shared:], last._replace(content=content), *messages[at + 1 :])
     )

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from oczy.pipeline.configure import Request
+from oczy.pipeline.configure import Request, as_overrides
 
 Command = Callable[..., None]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what is stale and why, and build nothing.")]
@@ -26,7 +26,10 @@ _OF_A_REQUEST = {
     "from_run": (str, "--from", "RUN", "Start from another run's settings."),
     "limit": (int, "--limit", "GROUPS", "Use only so many groups."),
     "max_hours": (float, "--max-hours", "H", "Stop reading logs after so long; the next run goes on."),
+    "upstream": (str, "--upstream", "URL", "An OpenAI-compatible server, whose model writes the answers."),
+    "upstream_model": (str, "--upstream-model", "NAME", "That server's name for the model."),
 }
+_SETTINGS = {"upstream": "upstream.url", "upstream_model": "upstream.model"}  # flags that are short for one
 
 
 def with_request(fields: str) -> Callable[[Command], Command]:
@@ -40,7 +43,11 @@ def with_request(fields: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @wraps(command)
         def with_options(**given: Any) -> None:
-            command(Request(**{field: given.pop(field) for field in fields.split()}), **given)
+            own = {field: given.pop(field) for field in fields.split()}
+            chosen = {name: it for flag, name in _SETTINGS.items() if (it := own.pop(flag, None)) is not None}
+            if chosen:
+                own["overrides"] = (*as_overrides(chosen), *(own["overrides"] or ()))
+            command(Request(**own), **given)
 
         _, *own = signature(command).parameters.values()
         with_options.__signature__ = Signature([*own, *map(option, fields.split())])  # type: ignore[attr-defined]

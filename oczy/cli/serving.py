@@ -15,7 +15,7 @@ commands = Typer()
 
 
 @commands.command()
-@with_request("model config overrides")
+@with_request("model upstream upstream_model config overrides")
 def serve(
     request: Request,
     run: Annotated[
@@ -34,10 +34,19 @@ def serve(
     dataset: Annotated[
         str, Option(metavar="NAME", help="Log turns to this dataset, and keep memories under its name.")
     ] = "served",
+    user_header: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The header that names the user, such as X-OpenWebUI-User-Id."),
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None, Option(metavar="ORIGIN", help="Let this site's web pages in. Repeatable.")
+    ] = None,
 ) -> None:
     """Serve a chat model that learns from each user's corrections, for any OpenAI client."""
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise OczyError("serve: needs oczy's serve extra; in oczy's folder, run pip install '.[serve]'")
+    from oczy.serving.access import Access
     from oczy.serving.launch import serve as launch
 
-    launch(default_home(), replace(request, logs=dataset, critic_run=run), host, port, api_key)
+    access = Access(api_key, allow_origin or (), user_header)
+    launch(default_home(), replace(request, logs=dataset, critic_run=run), host, port, access)

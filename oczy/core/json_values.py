@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from oczy.core.display import quoted
 
 _NESTING = 100
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class RefusedJson(Exception):
@@ -50,6 +52,18 @@ class StrictJson(json.JSONDecoder):
 def _depth(value: Any) -> int:
     items = value.values() if isinstance(value, dict) else value
     return 1 + max(map(_depth, items), default=0) if isinstance(value, dict | list) else 0
+
+
+def loads_or_none(data: str | bytes) -> Any:
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError):
+        return None
+
+
+def valid(text: str) -> str:
+    """JSON can spell half of a character, as loggers do that cut a text inside an emoji."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def plain(value: Any, other: Callable[[Any], str] = str) -> Any:

@@ -156,7 +156,7 @@ class ScanSettings(Section):
     time: Text | None = None
     day_first: StrictBool | None = None
     threshold: Share = 0.5
-    random_labels: Several[Literal["sheet_random", "import", "feedback"]] = ("sheet_random",)
+    random_labels: Several[Literal["sheet_random", "import", "feedback", "judge"]] = ("sheet_random",)
     topic_similarity: Share = 0.3
     mistake_similarity: Share = 0.55
 
@@ -165,8 +165,20 @@ class ServeSettings(Section):
     context: Annotated[Count, Field(ge=256, le=1 << 20)] = 8192
     slots: Annotated[Count, Field(le=256)] = 8
     queue: Annotated[int, Field(ge=0, strict=True)] = 64
-    body_bytes: Count = 1 << 20
+    body_bytes: Count | None = None
     max_tokens: Count = 512
+
+
+class UpstreamSettings(Section):
+    """No stage declares these: what can change an answer enters its key through the back end."""
+
+    url: Text | None = None
+    model: Text | None = None
+    options: Text | None = None
+    concurrency: Annotated[Count, Field(le=1024)] = 4
+    retries: Annotated[int, Field(ge=0, strict=True)] = 6
+    timeout: Positive = 600.0
+    patience: Positive = 5.0
 
 
 class DaskSettings(Section):
@@ -195,6 +207,7 @@ class Settings(Section):
         "rather than",
     )
     model: ModelSettings = ModelSettings()
+    upstream: UpstreamSettings = UpstreamSettings()
     conversation: ConversationSettings = ConversationSettings()
     agent: AgentSettings = AgentSettings()
     consolidation: ConsolidationSettings = ConsolidationSettings()

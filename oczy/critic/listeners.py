@@ -1,7 +1,7 @@
 """The two ways in which the endpoint reads a reply: with the bundled reader, or with a run's critic."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 from oczy.agent.evidence import Answered, Heard
 from oczy.agent.kinds import Read, note_kind, teaches
@@ -22,6 +22,8 @@ class Hearing(NamedTuple):
 
 
 class Listener(Protocol):
+    foresees: ClassVar[bool]  # it has a `p_corrected`
+
     def hear(self, exchange: Exchange) -> Hearing: ...
 
     def p_corrected(self, request: str, answer: str) -> float | None: ...
@@ -29,6 +31,7 @@ class Listener(Protocol):
 
 @dataclass(frozen=True)
 class BundledListener:
+    foresees: ClassVar[bool] = False
     read: Read
 
     def hear(self, exchange: Exchange) -> Hearing:
@@ -49,6 +52,7 @@ class _OnChat(Fold):
 class CriticListener:
     """The critic says what is a correction. The other kinds are left to the bundled reader."""
 
+    foresees: ClassVar[bool] = True
     critic: Critic
     model: StateReader
     settings: Settings

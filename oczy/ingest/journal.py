@@ -28,6 +28,8 @@ _TABLES = (
     )""",
     "CREATE INDEX IF NOT EXISTS served_by_text ON served (said)",
     "CREATE TABLE IF NOT EXISTS heard (id TEXT, reply BLOB, PRIMARY KEY (id, reply)) WITHOUT ROWID",
+    # An upstream server's own ids of completions, which need not be unique.
+    "CREATE TABLE IF NOT EXISTS aliases (alias TEXT, id TEXT, PRIMARY KEY (alias, id)) WITHOUT ROWID",
 )
 
 
@@ -35,6 +37,17 @@ class Place(NamedTuple):
     id: str
     conversation_id: str
     position: int
+
+
+class Served(NamedTuple):
+    id: str
+    alias: str | None  # the id under which the client got it, if that is another
+    user: str
+    request: str
+    answer: str  # all that was said since the request
+    so_far: str | None  # the answer up to the tool calls from which this completion goes on
+    follows: Exchange | None
+    extra: Extra
 
 
 class Unheard(NamedTuple):
@@ -87,15 +100,28 @@ class Journal:
             rows = [(each.id, text_digest(self._typed(each.exchange.reply))) for each in replies]
             dataset.db.executemany("INSERT OR IGNORE INTO heard VALUES (?, ?)", rows)
 
-    def log(
-        self, id: str, user: str, request: str, answer: str, follows: Exchange | None, extra: Extra
-    ) -> Place:
+    def log(self, turn: Served) -> Place:
         """A turn that is asked again, or asked differently, begins a conversation of its own."""
+        extra = {"user": turn.user, **turn.extra}
         with self._changing() as dataset:
-            before = (
-                _open_end(dataset, self._places(dataset, user, extra["model"], follows)) if follows else None
-            )
-            return self._append(dataset, id, request, answer, before, {"user": user, **extra})
+            if turn.alias:
+                dataset.db.execute("INSERT INTO aliases VALUES (?, ?)", [turn.alias, turn.id])
+            if place := self._awaiting_tools(dataset, turn):
+                dataset.db.execute(
+                    "UPDATE turns SET text_key = ?, answer = ?, extra = ? "
+                    "WHERE conversation_id = ? AND position = ?",
+                    [text_digest(turn.request, turn.answer), turn.answer, _json(extra), *place[1:]],
+                )
+                return self._register(dataset, place._replace(id=turn.id), turn.request, turn.answer, extra)
+            earlier = self._places(dataset, turn.user, extra["model"], turn.follows) if turn.follows else []
+            before = _open_end(dataset, earlier)
+            return self._append(dataset, turn.id, turn.request, turn.answer, before, extra)
+
+    def known_as(self, name: str) -> list[str]:
+        """The ids of the completions that have this id, here or upstream."""
+        with self._changing() as dataset:
+            found = dataset.db.execute("SELECT id FROM aliases WHERE alias = ?", [name]).fetchall()
+        return [id for (id,) in found] or [name]
 
     def label(self, id: str, outcome: Outcome) -> str | None:
         """The turn's id, or None if no stored turn is that completion."""
@@ -122,19 +148,33 @@ class Journal:
         )
         return [Place(*row) for row in found]
 
+    def _awaiting_tools(self, dataset: Dataset, turn: Served) -> Place | None:
+        """Rounds of tool calls are one turn, as they are in the history that the client sends later."""
+        if turn.so_far is None:
+            return None
+        begun = Exchange(turn.request, turn.so_far, "")
+        for place in self._places(dataset, turn.user, turn.extra["model"], begun):
+            stored = StoredTurns(dataset.db, place.conversation_id).turn(place.position)
+            is_open = stored and stored.answer == turn.so_far and _open_end(dataset, [place])
+            if stored and is_open and json.loads(stored.extra or "{}").get("finish_reason") == "tool_calls":
+                return place
+        return None
+
     def _append(
         self, dataset: Dataset, id: str, request: str, answer: str, before: Place | None, extra: Extra
     ) -> Place:
         place = Place(id, before.conversation_id, before.position + 1) if before else Place(id, id, 0)
-        columns = json.dumps(extra, ensure_ascii=False, sort_keys=True)
         dataset.db.execute(
             "INSERT INTO turns (conversation_id, position, text_key, request, answer, extra) "
             "VALUES (?, ?, ?, ?, ?, ?)",
-            [*place[1:], text_digest(request, answer), request, answer, columns],
+            [*place[1:], text_digest(request, answer), request, answer, _json(extra)],
         )
+        return self._register(dataset, place, request, answer, extra)
+
+    def _register(self, dataset: Dataset, place: Place, request: str, answer: str, extra: Extra) -> Place:
         dataset.db.execute(
             "INSERT INTO served VALUES (?, ?, ?, ?, ?)",
-            [id, _said(extra["user"], self._typed(request), answer), extra.get("model"), *place[1:]],
+            [place.id, _said(extra["user"], self._typed(request), answer), extra.get("model"), *place[1:]],
         )
         return place
 
@@ -144,6 +184,10 @@ class Journal:
             for statement in _TABLES:
                 dataset.db.execute(statement)
             yield dataset
+
+
+def _json(extra: Extra) -> str:
+    return json.dumps(extra, ensure_ascii=False, sort_keys=True)
 
 
 def _open_end(dataset: Dataset, places: Sequence[Place]) -> Place | None:

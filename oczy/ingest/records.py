@@ -4,16 +4,13 @@ import base64
 import datetime
 import json
 import math
-import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from oczy.core.display import printable, quoted
-from oczy.core.json_values import plain
+from oczy.core.json_values import plain, valid
 from oczy.ingest import limits
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class BadRecord(Exception):
@@ -74,11 +71,6 @@ def is_blank(value: object) -> bool:
     if isinstance(value, str):
         return not value or value.isspace()
     return value is None or (isinstance(value, float) and math.isnan(value))
-
-
-def valid(text: str) -> str:
-    """JSON can spell half of a character, as loggers do that cut a text inside an emoji."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def as_text(value: object, what: str) -> str:

@@ -31,6 +31,10 @@ class Backends:
         local = LlamaCpp(settings.model)
         self.reader: Backend[StateReader] = local
         self.writer: Backend[Writer] = local
+        if settings.upstream.url or settings.upstream.model:
+            from oczy.model.upstream.writer import UpstreamBackend
+
+            self.writer = UpstreamBackend(settings)
         self._layers = settings.model.layers
 
     @property

@@ -57,6 +57,11 @@ class CallCache:
 
         return self._using(insert)
 
+    def count(self, prefix: str) -> int:
+        """Of the calls whose keys begin so."""
+        query = "SELECT count(*) FROM calls WHERE key GLOB ?"
+        return int(self._using(lambda db: db.execute(query, [f"{prefix}*"]).fetchone()[0]))
+
     def clear(self) -> None:
         self._using(lambda db: db.executescript("DELETE FROM calls"))
 

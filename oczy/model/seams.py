@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from oczy.core.errors import OczyError
 from oczy.core.settings import ServeSettings
@@ -80,13 +80,18 @@ class Opened(Protocol):
 
 
 class Writer(Opened, Protocol):
-    """Messages in, text out: in batches for the stages, and streamed for the endpoint."""
+    """Messages in, text out, in batches for the stages."""
 
     def generate(self, prompts: Sequence[Prompt], tick: Tick, decoding: Decoding) -> list[Completion]:
         """Greedy answers. Equal prompts get equal ones."""
 
     def render(self, prompt: Prompt) -> str:
         """What the model is given, as text."""
+
+
+@runtime_checkable
+class StreamingWriter(Writer, Protocol):
+    """One that can also write for the endpoint. To an upstream server, requests are passed on whole."""
 
     def streamer(self, settings: ServeSettings, worker: Executor) -> Streamer:
         """`worker` is the one thread that may use this machine's cores for a model."""
@@ -125,6 +130,10 @@ class Model:
     writer: Writer
     reader: StateReader
     layers: Layers  # of an answer's states
+
+    @property
+    def is_local(self) -> bool:
+        return len({self.writer, self.reader}) == 1
 
     @property
     def usage(self) -> Usage:

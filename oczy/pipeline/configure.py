@@ -51,6 +51,7 @@ def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 DEFAULTS = flatten(Settings().model_dump(mode="json"))
 _TEXT_SETTINGS = {"curriculum", "grader", "model", "model.source", "model.revision", "model.chat_template"}
+_TEXT_SETTINGS |= {"upstream.url", "upstream.model", "upstream.options"}
 _TEXT_SETTINGS |= {"dask.address", "logs", "logs.dataset", "logs.critic", "scan.time", "bench.data"}
 
 
@@ -96,6 +97,8 @@ def configure(request: Request, home: Path, runs: Sequence[Run] | None = None) -
         name = ".".join(part for part in problem["loc"] if isinstance(part, str))
         raise OczyError(f"{origins[name]}: {name}: {cause(problem)}") from error
     _check_together(settings, request, origins)
+    if settings.upstream.url:
+        _check_upstream(settings, origins)
     return settings
 
 
@@ -131,6 +134,18 @@ def _check_together(settings: Settings, request: Request, origins: Mapping[str, 
             f"{origins['dask.address']}: dask.address joins a cluster and dask.workers starts one; "
             "set dask.address=null or dask.workers=0"
         )
+
+
+def _check_upstream(settings: Settings, origins: Mapping[str, str]) -> None:
+    local_only = {
+        "model.echo_penalty": settings.model.echo_penalty,
+        "model.note_bonus": settings.model.note_bonus,
+        "cortex.mode": settings.cortex.mode != "off",
+        "bench.names": "cortex" in (settings.bench.names or ()),
+    }
+    if name := next(filter(local_only.get, local_only), None):
+        what = "the cortex benchmark" if name == "bench.names" else name
+        raise OczyError(f"{origins[name]}: {what} steers the model from within, which --upstream rules out")
 
 
 def _with_folders(value: Any, folder: Path) -> Any:

@@ -1,60 +1,30 @@
-"""What clients send, checked. A field that would change the answer is followed or refused."""
+"""What clients send, checked as far as oczy itself reads it."""
 
 import json
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import groupby
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
+from oczy.agent.prompts import Frame
 from oczy.core.errors import cause, place
+from oczy.core.json_values import valid
+from oczy.core.spoken import answer_in, text_in
 from oczy.core.turns import Exchange, Outcome
-from oczy.ingest.records import valid
 from oczy.model.calls import Message
+from oczy.serving.chores import is_chore
 from oczy.serving.errors import ApiError
 
 LEARNING = "oczy"
 MODELS = (LEARNING, "vanilla")
 DEFAULT_USER = "default"
-_ROLES: dict[str, Literal["system", "user", "assistant"]] = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "assistant": "assistant",
-    "tool": "user",
-    "function": "user",
-}
-# For each field, the values that ask for nothing.
-_UNSUPPORTED: dict[str, tuple[str, list[Any]]] = {
-    "n": ("more than one choice", [1]),
-    "tool_choice": ("a forced tool call", ["auto", "none"]),
-    "function_call": ("a forced function call", ["auto", "none"]),
-    "response_format": ("structured output", [{"type": "text"}]),
-    "logprobs": ("returning log-probabilities", [False]),
-    "top_logprobs": ("returning log-probabilities", [0]),
-    "logit_bias": ("a logit bias", [{}]),
-    "modalities": ("output other than text", [["text"]]),
-    "audio": ("audio", []),
-    "web_search_options": ("web search", []),
-}
+USER_CHARACTERS = 256
 
-
-def _text_of(content: Any) -> Any:
-    return "\n".join(map(_part_text, content)) if isinstance(content, list) else content
-
-
-def _part_text(part: Any) -> str:
-    kind = part.get("type") if isinstance(part, dict) else None
-    if kind not in ("text", "refusal"):
-        raise ValueError(f"only text parts are supported, and this has one of type {kind!r:.40}")
-    if not isinstance(part.get(kind), str):
-        raise ValueError(f"a {kind} part needs a string as its '{kind}'")
-    return str(part[kind])
-
-
+Json = dict[str, Any]
 Text = Annotated[str, AfterValidator(valid)]
-Tokens = Annotated[int, Field(ge=1)]
-Penalty = Annotated[float, Field(ge=-2, le=2)]
+User = Annotated[Text, Field(max_length=USER_CHARACTERS)]
 
 
 class Body(BaseModel):
@@ -62,32 +32,15 @@ class Body(BaseModel):
 
 
 class ChatMessage(Body):
-    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: Annotated[Text | None, BeforeValidator(_text_of)] = None
-
-
-class StreamOptions(Body):
-    include_usage: bool | None = None
+    role: str
+    content: Any = None
 
 
 class Chat(Body):
     model: str
     messages: Annotated[list[ChatMessage], Field(min_length=1)]
-    user: Annotated[Text, Field(max_length=256)] | None = None
-    safety_identifier: Annotated[Text, Field(max_length=256)] | None = None  # which succeeds `user`
-    stream: bool | None = None
-    stream_options: StreamOptions | None = None
-    max_tokens: Tokens | None = None
-    max_completion_tokens: Tokens | None = None
-    stop: Annotated[
-        Annotated[list[Text], Field(max_length=4)] | None,
-        BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
-    ] = None
-    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
-    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
-    presence_penalty: Penalty | None = None
-    frequency_penalty: Penalty | None = None
-    seed: int | None = None
+    user: User | None = None
+    safety_identifier: User | None = None  # which succeeds `user`
     metadata: Any = None
 
     @property
@@ -99,20 +52,31 @@ class Chat(Body):
     def owner(self) -> str:
         return self.user or self.safety_identifier or DEFAULT_USER
 
-    @property
-    def conversation(self) -> list[Message]:
-        """For the model. Neighbours of one role are joined, as many templates demand."""
-        return _joined([(_ROLES[each.role], each.content) for each in self.messages])
-
-    @property
+    @cached_property
     def spoken(self) -> list[Message]:
-        """What the user and the assistant said, without instructions or tools' output."""
+        """What the user and the assistant said, without instructions, reasoning or tools' output."""
         said = (each for each in self.messages if each.role in ("user", "assistant"))
-        return _joined([(_ROLES[each.role], each.content) for each in said])
+        return [
+            Message("user", joined(*(text_in(each.content) for each in run)))
+            if role == "user"
+            else Message("assistant", joined(*(answer_in(text_in(each.content)) for each in run)))
+            for role, run in groupby(said, key=lambda each: each.role)
+        ]
 
     @property
     def request(self) -> str:
         return next((each.content for each in reversed(self.spoken) if each.role == "user"), "")
+
+    @property
+    def answer_so_far(self) -> str | None:
+        """If the request only brings the results of tool calls."""
+        goes_on = self.messages[-1].role in ("tool", "function") and self.spoken
+        return self.spoken[-1].content if goes_on and self.spoken[-1].role == "assistant" else None
+
+    @cached_property
+    def is_chore(self) -> bool:
+        system = joined(*(text_in(it.content) for it in self.messages if it.role in ("system", "developer")))
+        return is_chore(system, self.request)
 
     def exchanges(self) -> Iterator[tuple[int, Exchange]]:
         """Every earlier answer between a request and a reply, with the reply's place in `spoken`."""
@@ -133,20 +97,24 @@ class NewNote(Body):
     note: Annotated[Text, Field(pattern=r"\S")]
     request: Text | None = None
     standing: bool | None = None
-    user: Annotated[Text, Field(max_length=256)] | None = None
+    user: User | None = None
     shared: bool | None = None
 
 
 B = TypeVar("B", bound=Body)
 
 
-def parse(kind: type[B], data: bytes) -> B:
+def json_object(data: bytes) -> Json:
     try:
         content = json.loads(data)
     except (ValueError, RecursionError) as error:
         raise ApiError(400, f"the body is not JSON: {error}") from error
     if not isinstance(content, dict):
         raise ApiError(400, "the body should be a JSON object")
+    return content
+
+
+def parse(kind: type[B], content: Json) -> B:
     try:
         return kind.model_validate(content)
     except ValidationError as error:
@@ -155,27 +123,19 @@ def parse(kind: type[B], data: bytes) -> B:
         raise ApiError(400, f"{param}: {cause(problem)}", param=param) from error
 
 
-def parse_chat(data: bytes) -> Chat:
-    chat = parse(Chat, data)
-    require_model(chat.model)
-    for name, (what, harmless) in _UNSUPPORTED.items():
-        if (chat.model_extra or {}).get(name) not in [None, *harmless]:
-            raise ApiError(400, f"{name}: {what} is not supported", param=name, code="unsupported_parameter")
-    for number, message in enumerate(chat.messages):
-        if message.content is None and message.role != "assistant":
-            param = f"messages[{number}].content"
-            raise ApiError(400, f"{param}: is missing", param=param)
-    return chat
+def joined(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
 
 
-def require_model(name: str) -> None:
-    if name not in MODELS:
-        message = f"there is no model {name!r:.80}; choose from {', '.join(MODELS)}"
-        raise ApiError(404, message, param="model", code="model_not_found")
-
-
-def _joined(said: list[tuple[Literal["system", "user", "assistant"], str | None]]) -> list[Message]:
-    return [
-        Message(role, "\n\n".join(text for _, text in same if text))
-        for role, same in groupby(said, key=lambda each: each[0])
-    ]
+def framed(messages: list[Json], frame: Frame) -> list[Json]:
+    """With the notes around the text of the user's last message, and all else as the client sent it."""
+    at = max((at for at, each in enumerate(messages) if each["role"] == "user"), default=None)
+    if at is None or not any(frame):
+        return messages
+    content = messages[at].get("content")
+    if isinstance(content, list):
+        before, after = ([{"type": "text", "text": each.strip()}] if each else [] for each in frame)
+        content = [*before, *content, *after]
+    else:
+        content = frame.around(content) if isinstance(content, str) else content
+    return [*messages[:at], messages[at] | {"content": content}, *messages[at + 1 :]]

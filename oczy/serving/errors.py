@@ -22,11 +22,17 @@ class ApiError(Exception):
         return {"error": {"message": str(self), "type": kind, "param": self.param, "code": self.code}}
 
 
+def described(error: BaseException) -> str:
+    """For the console."""
+    return (
+        str(error) if isinstance(error, OczyError | OSError) else "".join(traceback.format_exception(error))
+    )
+
+
 def as_api_error(error: Exception) -> ApiError:
     """The server's own faults name its files, so the details go to its console and not to the client."""
     if isinstance(error, ApiError):
         return error
-    known = isinstance(error, OczyError | OSError)
-    notice(f"A request failed: {error if known else ''.join(traceback.format_exception(error))}")
+    notice(f"A request failed: {described(error)}")
     status = 503 if isinstance(error, TransientError) else 500
     return ApiError(status, "the server could not finish this request; its console says why")

@@ -24,35 +24,40 @@ from oczy.critic.reading import tokens_needed
 from oczy.critic.saved import load_critic
 from oczy.datasets.dataset import dataset_folder
 from oczy.ingest.journal import Journal
+from oczy.model.seams import StreamingWriter
+from oczy.model.upstream.address import Upstream
 from oczy.pipeline.configure import Request, configure
 from oczy.pipeline.sources import Sources
-from oczy.serving.access import is_loopback
-from oczy.serving.app import create_app
+from oczy.serving.access import Access, is_loopback
+from oczy.serving.app import Completions, create_app
+from oczy.serving.local import LocalCompletions
+from oczy.serving.relay import Relay
 from oczy.serving.service import Service
 from oczy.store.runs import find_critic_run, list_runs
 
 _GRACE_SECONDS = 10
 
 
-def serve(home: Path, request: Request, host: str, port: int, api_key: str | None) -> None:
+def serve(home: Path, request: Request, host: str, port: int, access: Access) -> None:
     """`request` names the dataset as `logs`, and the run, if any, as `critic_run`."""
-    if not api_key and not is_loopback(host):
+    if not access.api_key and not is_loopback(host):
         raise OczyError(f"--host {host}: any address but loopback needs a key; set OCZY_API_KEY")
-    with _listening(host, port) as listener, opened(home, request) as service:
+    with _listening(host, port) as listener, opened(home, request) as (service, completions):
         shown = f"[{host}]" if ":" in host else host
         print(
             f"Serving the models oczy and vanilla at http://{shown}:{listener.getsockname()[1]}/v1",
             flush=True,
         )
+        if isinstance(completions, Relay):
+            notice(f"Answers are written by {completions.upstream.model} at {completions.upstream.name}.")
         notice(f"Turns are logged to the dataset '{request.logs}'. Ctrl-C stops the server.")
-        config = uvicorn.Config(
-            create_app(service, api_key), log_level="warning", timeout_graceful_shutdown=_GRACE_SECONDS
-        )
+        app = create_app(service, completions, access)
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_GRACE_SECONDS)
         uvicorn.Server(config).run([listener])
 
 
 @contextmanager
-def opened(home: Path, request: Request) -> Iterator[Service]:
+def opened(home: Path, request: Request) -> Iterator[tuple[Service, Completions]]:
     assert request.logs is not None
     dataset_folder(home, request.logs)  # which checks the name
     runs = list_runs(home)
@@ -76,7 +81,7 @@ def opened(home: Path, request: Request) -> Iterator[Service]:
 
 def _assemble(
     home: Path, sources: Sources, settings: Settings, worker: Executor, stack: ExitStack
-) -> Service:
+) -> tuple[Service, Completions]:
     name = settings.logs.dataset
     assert name is not None
     critic = _critic(home, sources, settings) if sources.critic_run else None
@@ -89,10 +94,12 @@ def _assemble(
         else BundledListener(agents.read)
     )
     learner = Learner(listener, Memories(home, name, partial(agents.new, settings)))
-    streamer = model.writer.streamer(settings.serve, worker)
-    return Service(
-        worker, learner, Journal(home, name, lambda text: own_words([text])[0]), streamer, settings.serve
-    )
+    journal = Journal(home, name, lambda text: own_words([text])[0])
+    service = Service(worker, stack.enter_context(ThreadPoolExecutor(1, "log")), learner, journal, settings)
+    if isinstance(model.writer, StreamingWriter):
+        return service, LocalCompletions(service, model.writer.streamer(settings.serve, worker))
+    upstream = Upstream(settings.upstream)
+    return service, Relay(service, upstream, upstream.client())
 
 
 def _critic(home: Path, sources: Sources, settings: Settings) -> Critic:

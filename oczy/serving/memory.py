@@ -1,45 +1,47 @@
 """The routes that list, write and erase notes."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from fastapi import APIRouter, Request
 
 from oczy.agent.memories import Memories, Owner
 from oczy.agent.memory.notes import MemoryFull, Note, NoteKind
-from oczy.serving.access import read_body
-from oczy.serving.bodies import DEFAULT_USER, NewNote, parse
+from oczy.serving.access import Access, read_body
+from oczy.serving.bodies import DEFAULT_USER, Json, NewNote, parse
 from oczy.serving.errors import ApiError
 from oczy.serving.service import Service
 
-Json = dict[str, Any]
 
-
-def memory_routes(service: Service) -> APIRouter:
+def memory_routes(service: Service, access: Access) -> APIRouter:
     routes, memories = APIRouter(), service.learner.memories
 
+    def user_of(request: Request, user: str | None, shared: bool | None) -> str | None:
+        return user if shared else access.user(request, user)
+
     @routes.get("/memory")
-    async def notes(user: str = "", shared: bool = False) -> Json:
-        found = await service.on_worker(memories.notes, _owner(user, shared))
+    async def notes(request: Request, user: str = "", shared: bool = False) -> Json:
+        found = await service.on_worker(memories.notes, _owner(user_of(request, user, shared), shared))
         return {"object": "list", "data": [_listed(each, found) for each in found.values() if each.is_listed]}
 
     @routes.post("/memory")
     async def write(request: Request) -> Json:
-        given = parse(NewNote, await read_body(request, service.settings.body_bytes))
+        given = parse(NewNote, await read_body(request, service.body_bytes))
+        given.user = user_of(request, given.user, given.shared)
         if not (given.user or given.shared):
             raise ApiError(400, 'user: is missing; name one, or send "shared": true', param="user")
         return await service.on_worker(_write, memories, _owner(given.user, given.shared), given)
 
     @routes.delete("/memory")
-    async def erase(user: str | None = None, shared: bool = False) -> Json:
+    async def erase(request: Request, user: str | None = None, shared: bool = False) -> Json:
+        user = user_of(request, user, shared)
         if user is None and not shared:
             raise ApiError(400, "user: is missing", param="user")
         await service.on_worker(memories.erase, _owner(user, shared) if shared else user)
         return {"object": "memory", "user": user, "deleted": True}
 
     @routes.delete("/memory/{note}")
-    async def erase_note(note: int, user: str = "", shared: bool = False) -> Json:
-        owner = _owner(user, shared)
+    async def erase_note(request: Request, note: int, user: str = "", shared: bool = False) -> Json:
+        owner = _owner(user_of(request, user, shared), shared)
         if not await service.on_worker(memories.erase_note, owner, note):
             raise ApiError(
                 404, f"{'the shared memory' if shared else f'user {owner!r:.80}'} has no note {note}"

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from log_files import call, chat, row, said, table
 
 from oczy.core.errors import OczyError
+from oczy.core.spoken import answer_in, request_in
 from oczy.ingest.sheet import read_sheet, write_sheet
-from oczy.ingest.speech.spoken import answer_in, request_in
 
 TEXTS = ("request", "answer", "reply")
 

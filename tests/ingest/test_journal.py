@@ -7,16 +7,20 @@ from support import FIXTURES
 
 from oczy.core.turns import Exchange
 from oczy.datasets.dataset import open_dataset
-from oczy.ingest.journal import Journal
+from oczy.ingest.journal import Journal, Served
 
 FIRST = Exchange("Q", "A", "R")
 OCZY = {"model": "oczy"}
 
 
+def served(id, user, request, answer, follows, extra, so_far=None):
+    return Served(id, None, user, request, answer, so_far, follows, extra)
+
+
 @pytest.fixture
 def journal(tmp_path):
     made = Journal(tmp_path, "served")
-    made.log("one", "ada", "Q", "A", None, OCZY)
+    made.log(served("one", "ada", "Q", "A", None, OCZY))
     return made
 
 
@@ -39,10 +43,10 @@ def test_a_reply_is_logged_at_once_and_new_until_it_is_marked(journal, tmp_path)
 
 def test_a_retry_logs_only_its_own_turn_and_a_trimmed_history_still_continues(journal, tmp_path):
     for name, answer in (("two", "B"), ("retry", "C")):
-        journal.log(name, "ada", "R", answer, FIRST, OCZY)
+        journal.log(served(name, "ada", "R", answer, FIRST, OCZY))
     trimmed = Exchange("R", "B", "S")
     assert hear(journal, trimmed) == ["S"]
-    journal.log("three", "ada", "S", "D", trimmed, OCZY)
+    journal.log(served("three", "ada", "S", "D", trimmed, OCZY))
     assert turns(tmp_path) == [
         ("one:0", "Q", "R"),
         ("one:1", "R", "S"),
@@ -59,9 +63,9 @@ def test_a_history_from_elsewhere_is_logged_once_and_is_not_another_users(journa
 
 def test_the_same_answer_from_the_other_model_neither_takes_the_reply_nor_makes_it_new(journal, tmp_path):
     for name in ("plain1", "plain2"):
-        journal.log(name, "ada", "Q", "A", None, {"model": "vanilla"})
+        journal.log(served(name, "ada", "Q", "A", None, {"model": "vanilla"}))
         assert hear(journal, FIRST) == (["R"] if name == "plain1" else [])
-    journal.log("two", "ada", "R", "B", FIRST, OCZY)
+    journal.log(served("two", "ada", "R", "B", FIRST, OCZY))
     hear(journal, FIRST, Exchange("R", "B", "S"))
     assert [(turn[0], turn[2]) for turn in turns(tmp_path)] == [
         ("one:0", "R"),
@@ -75,7 +79,7 @@ def test_an_erased_conversation_does_not_come_back_with_the_clients_history(jour
     with open_dataset(tmp_path, "served") as dataset:
         dataset.forget("one")
     assert hear(journal, FIRST) == []
-    journal.log("two", "ada", "R", "B", FIRST, OCZY)
+    journal.log(served("two", "ada", "R", "B", FIRST, OCZY))
     assert turns(tmp_path) == [("two:0", "R", None)]
     assert journal.label("one", "accepted") is None
 

@@ -51,7 +51,9 @@ def test_system_messages_parts_and_a_coding_agents_tools_are_taken(served):
         return done.choices[0].message.content
 
     asked = {"role": "user", "content": [{"type": "text", "text": "What is your name?"}]}
-    assert answer(asked, tools=[TOOL], store=False) == served.answer("What is your name?", max_tokens=12)
+    assert answer(asked, tools=[TOOL], tool_choice="none", store=False) == served.answer(
+        "What is your name?", max_tokens=12
+    )
     for role in ("system", "developer"):
         assert "Zorblax" in answer({"role": role, "content": "Your name is Zorblax."}, asked)
     call = {"id": "1", "type": "function", "function": {"name": "read", "arguments": "{}"}}
@@ -73,9 +75,11 @@ def test_system_messages_parts_and_a_coding_agents_tools_are_taken(served):
         ({"messages": []}, "messages", "at least 1"),
         ({"messages": [{"role": "user", "content": "word " * 2000}]}, "messages", "context length is 1024"),
         ({"messages": [{"role": "user", "content": "word " * 2000}], "stream": True}, "messages", "1024"),
-        ({"tools": [TOOL], "tool_choice": "required"}, "tool_choice", "forced tool call"),
-        ({"tools": [TOOL], "tool_choice": TOOL}, "tool_choice", "forced tool call"),
-        ({"response_format": {"type": "json_object"}}, "response_format", "not supported"),
+        ({"tool_choice": "required"}, "tool_choice", "no such tool"),
+        ({"tools": [TOOL], "tool_choice": {"function": {"name": "edit"}}}, "tool_choice", "no such tool"),
+        ({"tools": [TOOL], "tool_choice": "always"}, "tool_choice", "should be"),
+        ({"tools": [{"type": "function"}]}, "tools[0].function", "is missing"),
+        ({"response_format": {"type": "json_schema"}}, "response_format", "json_schema: is missing"),
         ({"n": 2}, "n", "not supported"),
         ({"max_tokens": 0}, "max_tokens", "got 0"),
         ({"temperature": "hot"}, "temperature", "hot"),

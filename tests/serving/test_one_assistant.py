@@ -12,6 +12,7 @@ from oczy.experiment.arms import SERVED_ARM, Arm, Experiment
 from oczy.experiment.loading import load_curriculum
 from oczy.pipeline.configure import Request
 from oczy.pipeline.erasure import forget
+from oczy.serving.access import Access
 from oczy.serving.app import create_app
 from oczy.serving.launch import opened
 
@@ -22,10 +23,10 @@ QUESTION, CORRECTION = "What is the code word for Project Beta?", "No, the code 
 def serving(home, *overrides):
     request = Request(model=SMALL_MODEL, logs="served", overrides=("serve.context=512", *overrides))
     with (
-        opened(home, request) as service,
-        TestClient(create_app(service, None), "http://127.0.0.1") as client,
+        opened(home, request) as (service, completions),
+        TestClient(create_app(service, completions, Access()), "http://127.0.0.1") as client,
     ):
-        client.service, client.home = service, home
+        client.service, client.completions, client.home = service, completions, home
         yield client
 
 
@@ -77,11 +78,12 @@ def test_replay_and_http_give_the_same_prompts_and_notes(client, small_local_mod
     experiment = Experiment(curriculum, settings, as_model(small_local_model), None)
     ((_, replayed),) = experiment.play("test", [Arm(SERVED_ARM, "marked", settings)], "answered")
 
-    with patch.object(client.service, "_streamer", wraps=client.service._streamer) as streamer:
+    with patch.object(client.completions, "streamer", wraps=client.completions.streamer) as streamer:
         for turn in map(replayed.turns.get, replayed.script):
             messages = [each._asdict() for each in turn.messages]
             insight, prompt = send(client, messages[:-2], "same"), streamer.call_args.args[0]
-            assert prompt.messages == turn.question.prompt.preamble + turn.question.prompt.messages
+            replayed_prompt = turn.question.prompt.preamble + turn.question.prompt.messages
+            assert tuple(each[:2] for each in prompt.messages) == replayed_prompt
             assert insight["note"] == turn.question.note
             if turn.line.kind != "probe":
                 send(client, messages, "same")

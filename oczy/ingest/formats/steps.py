@@ -4,9 +4,9 @@ import json
 import re
 from typing import Any
 
-from oczy.core.json_values import plain
+from oczy.core.json_values import plain, valid
 from oczy.ingest.nested import first, nested, unquoted
-from oczy.ingest.records import BadRecord, valid
+from oczy.ingest.records import BadRecord
 from oczy.ingest.shapes import Call, Message, Span
 from oczy.ingest.speech.payloads import messages_in, received_in, refuse_if_cut, said_in
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from oczy.core.display import quoted
+from oczy.core.spoken import answer_in, request_in
 from oczy.ingest import limits
 from oczy.ingest.assembly.calls import parsed
 from oczy.ingest.columns import LABELS, Cells, Layout
@@ -16,7 +17,6 @@ from oczy.ingest.records import BadRecord, as_extra, as_text, is_blank
 from oczy.ingest.shapes import Call, Message, Row, Turn
 from oczy.ingest.speech.messages import role_of
 from oczy.ingest.speech.payloads import messages_in, refuse_if_cut, said_in
-from oczy.ingest.speech.spoken import answer_in, request_in
 
 _WHOLE_NUMBER = re.compile(r"\+?([0-9]{1,12})(?:[.,]0*)?")
 _POSTGRES_NULL = "\\N"

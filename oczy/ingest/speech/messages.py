@@ -7,12 +7,13 @@ from itertools import pairwise
 from typing import Any
 
 from oczy.core.display import first_few, quoted
+from oczy.core.json_values import valid
+from oczy.core.spoken import answer_in, command_in, request_in
 from oczy.ingest.columns import Columns
 from oczy.ingest.names import PROTOCOL, plain_name
 from oczy.ingest.nested import nested
-from oczy.ingest.records import BadRecord, as_text, is_blank, valid
+from oczy.ingest.records import BadRecord, as_text, is_blank
 from oczy.ingest.shapes import NO_EXTRA, Extra, Label, Message
-from oczy.ingest.speech.spoken import answer_in, command_in, request_in
 
 _ROLES = {
     "user": "user human prompter customer client visitor inbound incoming",

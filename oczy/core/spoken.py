@@ -6,6 +6,8 @@ Only tags that models and clients are known to write are cut, and never from cod
 import re
 from collections.abc import Iterator
 
+from oczy.core.json_values import valid
+
 _CODE = r"(?P<code>```(?s:.*?)(?:```|\Z)|`[^`\n]++`)"
 _REASONING = "think|thinking|thought|reasoning|seed:think|antThinking|tool_call|tool_response|function_calls"
 _CLIENTS = (
@@ -50,6 +52,14 @@ _COMMAND = re.compile(
     r"<command-name>([^<]*)</command-name>(?:[^<]|<(?!command-args>))*+(?:<command-args>(.*?)</c)?", re.DOTALL
 )
 _EDITOR = "# Context from my IDE setup:", "## My request for Codex:"
+
+
+def text_in(content: object) -> str:
+    """Of a message's content in OpenAI's API: a string, or parts, of which only those of text count."""
+    if not isinstance(content, list):
+        return valid(content) if isinstance(content, str) else ""
+    parts = (each for each in content if isinstance(each, dict) and each.get("type") in ("text", "refusal"))
+    return "\n".join(valid(text) for each in parts if isinstance(text := each.get(each["type"]), str))
 
 
 def answer_in(text: str) -> str:

@@ -1,0 +1,35 @@
+"""What a response, or a chunk of a streamed one, says. Servers differ, so nothing in it is taken as given."""
+
+from typing import Any, NamedTuple
+
+from oczy.core.spoken import text_in
+
+
+class Choice(NamedTuple):
+    text: str  # without the reasoning that has a field or a part of its own
+    ending: str | None
+    calls_tools: bool
+    logprobs: tuple[float, ...]
+
+
+def first_choice(content: Any) -> Choice | None:
+    choices = (each for each in _list(_at(content, "choices")) if isinstance(each, dict))
+    if (choice := next((each for each in choices if not each.get("index")), None)) is None:
+        return None
+    message, ending = choice.get("message") or choice.get("delta"), choice.get("finish_reason")
+    tokens = (_at(each, "logprob") for each in _list(_at(choice.get("logprobs"), "content")))
+    calls = bool(_at(message, "tool_calls") or _at(message, "function_call"))
+    return Choice(
+        text_in(_at(message, "content") or _at(message, "refusal")),
+        ending if ending and isinstance(ending, str) else None,
+        calls,
+        tuple(float(each) for each in tokens if isinstance(each, int | float)),
+    )
+
+
+def _at(content: Any, name: str) -> Any:
+    return content.get(name) if isinstance(content, dict) else None
+
+
+def _list(content: Any) -> list[Any]:
+    return content if isinstance(content, list) else []

@@ -1,0 +1,185 @@
+"""Passes a request on to the upstream server with the notes added, and passes its response back."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Coroutine
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import httpx
+from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
+
+from oczy.core.json_values import loads_or_none, valid
+from oczy.core.progress import notice
+from oczy.critic.learner import Lesson
+from oczy.ingest.journal import new_id
+from oczy.model.upstream.address import Upstream
+from oczy.model.upstream.choices import first_choice
+from oczy.serving.bodies import Chat, Json, framed
+from oczy.serving.connection import detached, event, until_hung_up
+from oczy.serving.errors import ApiError, described
+from oczy.serving.events import data_of, is_whole, split_events
+from oczy.serving.service import NO_NOTES, Answer, Service, insight
+
+T = TypeVar("T")
+# Any other header of the client's may hold its key, or name its user.
+_PASSED_ON = (
+    *("accept", "user-agent", "idempotency-key", "traceparent", "tracestate", "x-request-id"),
+    *("openai-beta", "anthropic-beta", "http-referer", "x-title"),
+)
+# These speak of the upstream's connection and site, and not of the answer.
+_KEPT_BACK = (
+    *("connection", "keep-alive", "transfer-encoding", "trailer", "upgrade", "proxy-", "date", "server"),
+    *("content-length", "content-encoding", "etag", "set-cookie", "alt-svc", "access-control-"),
+    *("strict-transport-security", "authorization"),
+)
+_HUNG_UP = 499  # nobody reads it
+
+
+@dataclass(frozen=True)
+class Relay:
+    service: Service
+    upstream: Upstream
+    client: httpx.AsyncClient
+
+    async def __call__(self, chat: Chat, content: Json, request: Request) -> Response:
+        turn = _Turn(self, chat)
+        headers = [(name, value) for name, value in request.headers.raw if name.decode() in _PASSED_ON]
+        passing = detached(turn.pass_on(content, [*headers, (b"content-type", b"application/json")]))
+        watcher = asyncio.create_task(until_hung_up(request))
+        watcher.add_done_callback(lambda _: passing.cancel())
+        passing.add_done_callback(lambda _: watcher.cancel())
+        await asyncio.wait([turn.streaming, passing], return_when=asyncio.FIRST_COMPLETED)
+        if turn.streaming.done():
+            return turn.streaming.result()
+        return Response(status_code=_HUNG_UP) if passing.cancelled() else passing.result()
+
+
+class _Turn:
+    def __init__(self, relay: Relay, chat: Chat) -> None:
+        self._service, self._upstream, self._client = relay.service, relay.upstream, relay.client
+        self._chat, self._answer = chat, Answer(new_id(), "", None)
+        self._lesson, self._question, self._failed = Lesson(), NO_NOTES, list[str]()
+        self._begun = self._calls_tools = self._logged = False
+        self.streaming: asyncio.Future[Response] = asyncio.get_running_loop().create_future()
+
+    async def pass_on(self, content: Json, headers: list[tuple[bytes, bytes]]) -> Response:
+        """A stream's response is in `streaming` long before this returns. To cancel it ends the request."""
+        service, chat, upstream = self._service, self._chat, self._upstream
+        with service.admitted():
+            self._lesson = await self._optional("learning", service.hear(chat, self._answer.id), Lesson())
+            self._question = await self._optional("recall", service.recall(chat), NO_NOTES)
+            own = {"model": upstream.model, "messages": framed(content["messages"], self._question.frame)}
+            body = json.dumps(content | own)
+            try:
+                async with self._client.stream(
+                    "POST", upstream.url, content=body, headers=headers
+                ) as response:
+                    if response.is_success and "event-stream" in response.headers.get("content-type", ""):
+                        return await self._stream(response)
+                    await response.aread()
+            except httpx.HTTPError as error:
+                raise self._fault(error) from None
+            return await self._whole(response)
+
+    async def _whole(self, response: httpx.Response) -> Response:
+        status, headers, data = response.status_code, self._headers(response), response.content
+        if response.is_redirect:
+            raise self._fault("answered with a redirect; give --upstream the final URL")
+        if response.is_success and not isinstance(content := loads_or_none(data), dict):
+            raise self._fault(f"answered {status} with a body that is no JSON object")
+        if not (response.is_success and self._take(content)):
+            return Response(self._upstream.without_key(data), status, headers)
+        return Response(json.dumps(content | {"oczy": await self._finish("stop")}), status, headers)
+
+    async def _stream(self, response: httpx.Response) -> Response:
+        queue: asyncio.Queue[bytes | None] = asyncio.Queue()
+        sent = StreamingResponse(_drained(queue), response.status_code, self._headers(response))
+        self.streaming.set_result(sent)
+        ending = "cancelled"
+        try:
+            async for each in self._events(response):
+                queue.put_nowait(each)
+            ending = "error"  # unless it is logged already
+        except (httpx.HTTPError, ApiError) as error:  # the status line is long gone
+            ending, fault = "error", error if isinstance(error, ApiError) else self._fault(error)
+            queue.put_nowait(event(fault.body).encode())
+        finally:
+            if self._begun and not self._logged:
+                detached(self._finish(ending))
+            queue.put_nowait(None)
+        return sent
+
+    async def _events(self, response: httpx.Response) -> AsyncIterator[bytes]:
+        """As they came. Only the one that ends the answer is written anew, to carry the `oczy` field."""
+        ended = False
+        async for each in split_events(response.aiter_bytes()):
+            content, done = loads_or_none(data := data_of(each)), data.strip() == b"[DONE]"
+            if not (is_whole(each) or done or content):
+                break
+            if self._take(content) and self._answer.ending and not self._logged:
+                each = event(content | {"oczy": await self._finish("stop")}).encode()
+            elif done and self._begun and not self._logged:
+                await self._finish("error" if ended else "stop")
+            failed = (isinstance(content, dict) and bool(content.get("error"))) or each.startswith(b"error:")
+            ended = ended or failed or done or self._logged
+            whole = each if is_whole(each) else each.rstrip(b"\r\n") + b"\n\n"
+            yield self._upstream.without_key(whole) if failed else whole
+        if not ended:
+            raise self._fault("ended its stream before the answer's end")
+
+    def _take(self, content: Any) -> bool:
+        """Whether it is the answer, or a part of it."""
+        if (choice := first_choice(content)) is None:
+            return False
+        answer, id = self._answer, content.get("id")
+        upstream_id = answer.upstream_id or (valid(id) if isinstance(id, str) else None)
+        self._answer = Answer(answer.id, answer.text + choice.text, choice.ending, upstream_id)
+        self._begun, self._calls_tools = True, self._calls_tools or choice.calls_tools
+        return True
+
+    async def _finish(self, otherwise: str) -> Json:
+        """Logs the turn, and gives the `oczy` field. Some servers end a tool call with a plain "stop"."""
+        service, chat, ending = self._service, self._chat, self._answer.ending or otherwise
+        calls = self._calls_tools and ending in ("stop", "function_call")
+        answer, self._logged = self._answer._replace(ending="tool_calls" if calls else ending), True
+        seen = insight(chat, answer.id, self._lesson, self._question)
+        seen |= await self._optional("logging", service.log(chat, answer, self._question), {})
+        if ending not in ("cancelled", "error"):
+            seen["p_corrected"] = await self._optional("scoring", service.p_corrected(chat, answer), None)
+        return seen | {"failed": self._failed}
+
+    async def _optional(self, step: str, work: Coroutine[Any, Any, T], otherwise: T) -> T:
+        """The answer comes without it, if it fails or is late. A late one still goes on to its end."""
+
+        def report(task: asyncio.Task[T]) -> None:
+            if not task.cancelled() and (error := task.exception()):
+                notice(f"An answer went without its {step}: {described(error)}")
+
+        task, patience = detached(work), self._upstream.settings.patience
+        task.add_done_callback(report)
+        await asyncio.wait([task], timeout=patience)
+        if task.done() and not task.exception():
+            return task.result()
+        if not task.done():
+            notice(f"An answer waited {patience:g} seconds for its {step}, and went on (upstream.patience)")
+        self._failed.append(step)
+        return otherwise
+
+    def _headers(self, response: httpx.Response) -> dict[str, str]:
+        named = ((name.decode().lower(), value) for name, value in response.headers.raw)
+        kept = ((name, value) for name, value in named if not name.startswith(_KEPT_BACK))
+        return {name: self._upstream.without_key(value).decode("latin-1") for name, value in kept}
+
+    def _fault(self, cause: httpx.HTTPError | str) -> ApiError:
+        """Its address is for the operator, and not for the client."""
+        said = cause if isinstance(cause, str) else self._upstream.fault(cause)
+        notice(f"{self._upstream.name}: {said}")
+        status = 504 if isinstance(cause, httpx.TimeoutException) else 502
+        return ApiError(status, f"the upstream server {said}", code="upstream_error")
+
+
+async def _drained(queue: "asyncio.Queue[bytes | None]") -> AsyncIterator[bytes]:
+    while (each := await queue.get()) is not None:
+        yield each
