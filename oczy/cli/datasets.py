@@ -1,4 +1,4 @@
-"""Commands that bring in chat logs and their labels."""
+"""Commands that bring in chat logs, and list them."""
 
 import json
 from collections.abc import Iterator
@@ -16,7 +16,6 @@ from oczy.ingest.columns import FIELDS
 from oczy.ingest.import_report import ImportReport, NothingImported
 from oczy.ingest.importing import import_logs
 from oczy.ingest.preview import preview_lines
-from oczy.ingest.sheet import read_sheet, write_sheet
 from oczy.report.tables import print_table
 from oczy.store.runs import default_home
 
@@ -37,7 +36,6 @@ DayFirst = Annotated[
     Option("--day-first/--month-first", help="How to read 03/04/2026, where no other date shows it."),
 ]
 _UNNAMED = "dry-run"
-_RANDOM, _UNCERTAIN = 100, 50
 
 
 @commands.command("import")
@@ -100,57 +98,6 @@ def column_names(options: list[str] | None) -> dict[str, str]:
             raise OczyError(f"--column: {field!r} is given twice")
         columns[field] = f"{columns[field]},{name}" if field in columns else name
     return columns
-
-
-@commands.command()
-def label(
-    name: Annotated[str, Argument(metavar="DATASET")],
-    out: Annotated[Path | None, Option(metavar="FILE.csv", help="Default: DATASET-labels.csv.")] = None,
-    random: Annotated[
-        int | None, Option(min=0, metavar="N", help=f"Turns drawn at random. Default: {_RANDOM}.")
-    ] = None,
-    uncertain: Annotated[
-        int | None,
-        Option(min=0, metavar="N", help=f"Turns that the critic doubts most. Default: {_UNCERTAIN}."),
-    ] = None,
-    run: Annotated[
-        str | None, Option("--run", metavar="RUN", help="The run whose doubt counts. Default: the latest.")
-    ] = None,
-    read: Annotated[Path | None, Option(metavar="FILE", help="Read a filled sheet back.")] = None,
-    with_reply: Annotated[
-        bool, Option("--with-reply", help="Only turns that have a reply, which are those that a scan counts.")
-    ] = False,
-) -> None:
-    """Write a sheet of unlabelled turns to fill in with a spreadsheet, or read one back."""
-    home = default_home()
-    if read and (with_reply or (out, random, uncertain, run) != (None,) * 4):
-        raise OczyError("--read takes no other option: those are for writing a sheet")
-    with open_dataset(home, name) as dataset:
-        if read:
-            report = read_sheet(dataset, read)
-            for rejection in report.rejected:
-                print(f"rejected {rejection}")
-            print(report.summary())
-            return
-        from oczy.report.scores import latest_scores  # slow to load
-
-        scores = latest_scores(home, name, run) if uncertain != 0 else {}
-        if not scores and uncertain != 0:
-            notice(
-                f"No run has scored '{name}', so no turn is picked as uncertain. "
-                f"`oczy score {name}` gives scores."
-            )
-        out = out or Path(f"{name}-labels.csv")
-        random = _RANDOM if random is None else random
-        uncertain = _UNCERTAIN if uncertain is None else uncertain
-        sheet = write_sheet(dataset, out, scores, random=random, uncertain=uncertain, with_reply=with_reply)
-    print(f"Wrote {out}: {sheet.random:,} random and {sheet.uncertain:,} uncertain turns.")
-    if sheet.without_reply:
-        notice(
-            f"Random turns with no reply: {sheet.without_reply:,}. "
-            "A scan's rate does not use their labels; --with-reply draws only turns that it does."
-        )
-    print(f"Put corrected or accepted under 'outcome', save as CSV, then: oczy label {name} --read {out}")
 
 
 @commands.command()

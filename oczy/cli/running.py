@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
-from rich.filesize import decimal
 from typer import Argument, Option, Typer
 
 from oczy.cli.options import AsJson, By, DryRun, with_request
@@ -20,6 +19,9 @@ from oczy.store.runs import default_home, find_run, labels, list_runs
 
 if TYPE_CHECKING:
     from oczy.pipeline.estimate import Estimate
+    from oczy.pipeline.upstream_calls import UpstreamCalls
+
+    Cost = Estimate | UpstreamCalls
 
 commands = Typer()
 _STAGE_HELP = f"Stop after this stage: {', '.join(NAMES)}."
@@ -29,7 +31,7 @@ _BENCH_HELP = f"One of {', '.join(_BENCH_NAMES)}. Default: all."
 
 
 @commands.command()
-@with_request("model curriculum logs config overrides name from_run limit max_hours")
+@with_request("model upstream upstream_model curriculum logs config overrides name from_run limit max_hours")
 def run(
     request: Request,
     stage: Annotated[str | None, Argument(metavar="[STAGE]", help=_STAGE_HELP)] = None,
@@ -44,7 +46,7 @@ def run(
 
 
 @commands.command()
-@with_request("model curriculum config overrides name from_run limit")
+@with_request("model upstream upstream_model curriculum config overrides name from_run limit")
 def bench(
     request: Request,
     which: Annotated[str | None, Argument(metavar="[NAME]", help=_BENCH_HELP)] = None,
@@ -69,9 +71,11 @@ def bench(
 
 
 def _carry_out(request: Request, *, dry_run: bool, as_json: bool) -> None:
+    if request.logs and any(each.startswith("upstream.") for each in request.overrides or ()):
+        raise OczyError("--upstream: logs have their answers already; `oczy label --judge` can label them")
     pipeline = Pipeline(request, default_home()).check_inputs()
     if dry_run:
-        _print_plan(None, pipeline.plan(), as_json, _estimate(pipeline))
+        _print_plan(None, steps := pipeline.plan(), as_json, _estimate(pipeline, steps))
     elif as_json:
         print(json.dumps(execute(pipeline).report()))
     else:
@@ -103,7 +107,7 @@ def status(
 
 
 @commands.command()
-@with_request("model curriculum logs config overrides from_run limit max_hours")
+@with_request("model upstream upstream_model curriculum logs config overrides from_run limit max_hours")
 def schedule(
     request: Request,
     cron: Annotated[str, Option(metavar="EXPR", help="When to run.")] = NIGHTLY,
@@ -132,16 +136,23 @@ def schedule(
     serve_schedule(pipeline.request, pipeline.home, timetable, watch=folder, port=port, now=now)
 
 
-def _estimate(pipeline: Pipeline) -> "Estimate | None":
-    if pipeline.kind.source != "logs":
-        return None
-    from oczy.pipeline.estimate import estimate
+def _estimate(pipeline: Pipeline, steps: list[Step]) -> "Cost | None":
+    if pipeline.kind.source == "logs":
+        from oczy.pipeline.estimate import estimate
 
-    forced = pipeline.request.force and pipeline.request.stage in ("encode", "read")
-    return estimate(pipeline.sources, pipeline.settings, forced=forced)
+        forced = pipeline.request.force and pipeline.request.stage in ("encode", "read")
+        return estimate(pipeline.sources, pipeline.settings, forced=forced)
+    if pipeline.settings.upstream.url:
+        from oczy.pipeline.upstream_calls import upstream_calls
+
+        stale = [
+            it.name for it, step in zip(pipeline.stages, steps, strict=True) if step.why and it.uses_model
+        ]
+        return upstream_calls(stale, pipeline.sources, pipeline.settings, pipeline.calls_file)
+    return None
 
 
-def _print_plan(run: str | None, steps: list[Step], as_json: bool, cost: "Estimate | None" = None) -> None:
+def _print_plan(run: str | None, steps: list[Step], as_json: bool, cost: "Cost | None" = None) -> None:
     rows = [(step.stage, step.key, "stale" if step.why else "cached", step.why) for step in steps]
     columns = ("stage", "key", "status", "why")
     if as_json:
@@ -150,8 +161,4 @@ def _print_plan(run: str | None, steps: list[Step], as_json: bool, cost: "Estima
         return
     print_table(columns, [(stage, key or "-", status, "; ".join(why)) for stage, key, status, why in rows])
     if cost:
-        print(
-            f"\n{cost.model_calls} of {cost.turns} turns are not read yet, {cost.labelled_calls} of them "
-            f"labelled. They take one model call each, and about {decimal(cost.disk_bytes)} of disk "
-            "for their vectors."
-        )
+        print("", *cost.lines(), sep="\n")

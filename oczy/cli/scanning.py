@@ -16,6 +16,7 @@ from oczy.ingest.importing import import_logs
 from oczy.orchestration.execute import execute
 from oczy.pipeline.configure import Request, configure, scanning
 from oczy.pipeline.pages import write_report
+from oczy.pipeline.provenance import provenance_lines
 from oczy.pipeline.runner import Pipeline
 from oczy.report import scores
 from oczy.report.findings import STAGES, read_findings
@@ -69,7 +70,7 @@ def scan(
     print_findings(findings)
     if run.unread_turns:
         written.append(f"Left:   {run.unread_turns:,} turns, which the next scan reads")
-    print(f"\nRun:    {run.name}", f"Report: {page}", *written, sep="\n")
+    print("", *provenance_lines(run, home), f"Run:    {run.name}", f"Report: {page}", *written, sep="\n")
 
 
 def _named_after(path: Path) -> str:

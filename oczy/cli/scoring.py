@@ -13,6 +13,7 @@ from oczy.core.display import counted, one_line
 from oczy.core.progress import notice
 from oczy.orchestration.execute import execute
 from oczy.pipeline.configure import Request, scanning
+from oczy.pipeline.provenance import provenance_lines
 from oczy.pipeline.results import stored_results
 from oczy.pipeline.runner import Pipeline
 from oczy.report import scores
@@ -78,7 +79,7 @@ def score(
         return
     print_score_metrics(metrics)
     _print_likeliest(scored, top)
-    print(f"\nRun:    {run.name}", *written, sep="\n")
+    print("", *provenance_lines(run, pipeline.home), f"Run:    {run.name}", *written, sep="\n")
 
 
 def _print_likeliest(scored: list[Scored], top: int) -> None:

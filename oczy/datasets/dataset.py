@@ -15,6 +15,7 @@ from oczy.store.digests import digest
 from oczy.store.files import DamagedError, refuse_newer
 from oczy.store.locks import locked
 
+JUDGE = "judge"  # the source of a model's labels
 _FILE = "turns.sqlite"
 _NAME = re.compile(r"\w(?:[\w.-]{0,58}\w)?")
 _WAIT_SECONDS = 3600
@@ -29,11 +30,17 @@ SELECT turn.conversation_id || ':' || turn.position, turn.conversation_id, coale
     turn.request, turn.answer, coalesce(turn.reply, nullif(coalesce(next.request, turn.next_request), '')),
     turn.outcome, turn.label_source,
     iif(turn.position < 0, json_set(coalesce(turn.extra, '{{}}'), '$.regenerated', json('true')), turn.extra)
-FROM turns AS turn
+FROM {turns} AS turn
 LEFT JOIN turns AS next ON next.conversation_id = turn.conversation_id AND next.position = turn.position + 1
     AND turn.position >= 0
 {where}
 ORDER BY turn.conversation_id, 3, turn.position >= 0, -turn.position"""
+_WITH_JUDGEMENTS = f"""(
+    SELECT conversation_id, position, request, answer, reply, next_request, extra, {{branch}}
+        coalesce(outcome, verdict) AS outcome,
+        iif(outcome IS NULL AND verdict IS NOT NULL, '{JUDGE}', label_source) AS label_source
+    FROM turns LEFT JOIN judgements USING (conversation_id, position)
+)"""
 _COUNTS = """
 SELECT count(*), count(DISTINCT conversation_id), count(*) FILTER (WHERE outcome = 'corrected'),
     count(*) FILTER (WHERE outcome = 'accepted'), count(*) FILTER (WHERE outcome IS NULL)
@@ -48,7 +55,7 @@ class LogTurn(NamedTuple):
     answer: str
     reply: str | None  # the given one, else the next turn's request
     outcome: Outcome | None
-    label_source: str | None  # "import", "feedback", "sheet_random" or "sheet_uncertain"
+    label_source: str | None  # "import", "feedback", "sheet_random", "sheet_uncertain" or "judge"
     extra: str | None  # a JSON object of the user's other columns
 
     @property
@@ -59,6 +66,10 @@ class LogTurn(NamedTuple):
     @property
     def is_regenerated(self) -> bool:
         return self.slot < 0
+
+    @property
+    def is_labelled_by_a_person(self) -> bool:
+        return self.outcome is not None and self.label_source != JUDGE
 
 
 class Counts(NamedTuple):
@@ -95,6 +106,7 @@ class Dataset:
         """
         ids = [] if conversation_id is None else [conversation_id]
         query = _TURNS.format(
+            turns=self._labelled_turns,
             branch="turn.branch_at" if format_of(self.db) > 1 else "NULL",
             where="WHERE turn.conversation_id = ?" * len(ids),
         )
@@ -102,7 +114,7 @@ class Dataset:
 
     def move(self, conversation_id: str, old: int, new: int) -> None:
         """Gives a turn another position. Its rows on label sheets and its completion's id go with it."""
-        for table in filter(self._has_table, ("turns", "picks", "pools", "served")):
+        for table in filter(self._has_table, ("turns", "picks", "pools", "judgements", "served")):
             self.db.execute(
                 f"UPDATE {table} SET position = ? WHERE conversation_id = ? AND position = ?",
                 [new, conversation_id, old],
@@ -112,12 +124,18 @@ class Dataset:
         """By turn id, if the pool has a random label. All its turns were equally likely to get that."""
         return dict(self.db.execute(_SAMPLED_POOLS)) if self._has_table("pools") else {}
 
+    @property
+    def _labelled_turns(self) -> str:
+        """An SQL table expression, in which a model's label shows where no person gave one."""
+        branch = "branch_at," * (format_of(self.db) > 1)
+        return _WITH_JUDGEMENTS.format(branch=branch) if self._has_table("judgements") else "turns"
+
     def _has_table(self, name: str) -> bool:
         return self.db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchone() is not None
 
-    def counts(self, of: str = "turns") -> Counts:
+    def counts(self, of: str | None = None) -> Counts:
         """`of` is an SQL table expression with the columns of `turns`."""
-        return Counts(*self.db.execute(_COUNTS + of).fetchone())
+        return Counts(*self.db.execute(_COUNTS + (of or self._labelled_turns)).fetchone())
 
     def erasures(self) -> int:
         return int(self.db.execute("SELECT count(*) FROM forgotten").fetchone()[0])
@@ -133,9 +151,8 @@ class Dataset:
             erased = self.db.execute("DELETE FROM turns WHERE conversation_id = ?", stored_id).rowcount
             if not erased and not self.has_forgotten(conversation_id):
                 raise OczyError(f"dataset '{self.name}' has no conversation {conversation_id!r}")
-            self.db.execute("DELETE FROM picks WHERE conversation_id = ?", stored_id)
-            if self._has_table("pools"):
-                self.db.execute("DELETE FROM pools WHERE conversation_id = ?", stored_id)
+            for table in filter(self._has_table, ("picks", "pools", "judgements")):
+                self.db.execute(f"DELETE FROM {table} WHERE conversation_id = ?", stored_id)
             self.db.execute("INSERT OR IGNORE INTO forgotten VALUES (?)", [digest(conversation_id)])
         # secure_delete zeroes the rows, but not the copies that a page split left in a page's free part.
         self.db.execute("VACUUM")

@@ -72,6 +72,13 @@ POOLS = """CREATE TABLE IF NOT EXISTS pools (  -- the first random draw that cou
     pool INTEGER NOT NULL,
     PRIMARY KEY (conversation_id, position)
 ) WITHOUT ROWID"""
+JUDGEMENTS = """CREATE TABLE IF NOT EXISTS judgements (  -- labels by a model
+    conversation_id TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    verdict TEXT NOT NULL,
+    PRIMARY KEY (conversation_id, position)
+) WITHOUT ROWID"""
 
 
 def format_of(db: sqlite3.Connection) -> int:

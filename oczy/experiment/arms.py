@@ -64,10 +64,15 @@ class Arm:
         return self.critic if self.modulator.uses_critic else None
 
 
+def chosen_modulators(settings: Settings) -> list[str]:
+    """Of the built-in ones."""
+    chosen = (COMMON_ARM, *(settings.replay.modulators or MODULATORS))
+    return [name for name in MODULATORS if name in chosen]
+
+
 def replay_arms(settings: Settings, critic: "Critic", own: Mapping[str, Callable[..., float]]) -> list[Arm]:
     """The chosen modulators and the user's `own`, each under both conditions."""
-    chosen = (COMMON_ARM, *(settings.replay.modulators or MODULATORS))
-    unlisted: dict[str, Modulator | None] = {name: None for name in MODULATORS if name in chosen}
+    unlisted: dict[str, Modulator | None] = dict.fromkeys(chosen_modulators(settings))
     unlisted |= {name: _of_texts(own[name]) for name in own}
     return [
         Arm(name, condition, settings, critic, unlisted[name], keeps_reply_states=name == COMMON_ARM)
@@ -83,6 +88,14 @@ def _of_texts(function: Callable[..., float]) -> Modulator:
     return LabelFree(score)
 
 
+def script_of(
+    curriculum: Curriculum, settings: Settings, seed: int, untaught_share: float, grader: Grader | None = None
+) -> list[Line]:
+    groups = curriculum.groups
+    untaught = set(rng(seed, "untaught").sample(groups, int(len(groups) * untaught_share)))
+    return write_script(curriculum, settings.conversation, seed, untaught, grader)
+
+
 Played = Sequence[tuple[Arm, Conversation]]
 
 
@@ -94,9 +107,7 @@ class Experiment:
         self._curriculum, self._settings, self._model, self._grader = curriculum, settings, model, grader
 
     def script(self, seed: int, untaught_share: float = 0.0) -> list[Line]:
-        groups = self._curriculum.groups
-        untaught = set(rng(seed, "untaught").sample(groups, int(len(groups) * untaught_share)))
-        return write_script(self._curriculum, self._settings.conversation, seed, untaught, self._grader)
+        return script_of(self._curriculum, self._settings, seed, untaught_share, self._grader)
 
     def play(
         self,

@@ -105,10 +105,10 @@ class Conversation:
         agent = agent or self.agent(line.owner)
         return agent.prepare(messages, preamble=len(line.preamble), chat=line.task == "chat")
 
-    def unplayed(self) -> Iterator[tuple[Line, Question]]:
+    def unplayed(self, ahead: int) -> Iterator[tuple[Line, Question]]:
         """The coming turns that have no fitting answer yet, up to the first that repeats a group."""
         groups: set[str] = set()
-        ahead = 1 if self.agent().cortex else _LOOK_AHEAD  # steered prompts gain nothing from a batch
+        ahead = 1 if self.agent().cortex else ahead  # steered prompts gain nothing from a batch
         for line in self.script[self._next :]:
             if line.kind == "probe":
                 continue
@@ -192,10 +192,11 @@ class Conversation:
 
 def play(conversations: Sequence[Conversation], model: Model, reply_layers: Layers, title: str) -> None:
     """Plays every conversation to its end, filling in its `turns` and `signals`."""
+    ahead = _LOOK_AHEAD if model.is_local else 1  # a call in vain to another's server is paid for
     with progress_bar(title, sum(len(each.script) for each in conversations), "turns") as done:
         while True:
             done(sum(each.advance() for each in conversations))
-            asked = [(each, *pair) for each in conversations for pair in each.unplayed()]
+            asked = [(each, *pair) for each in conversations for pair in each.unplayed(ahead)]
             if not asked:
                 break
             _answer(asked, model, reply_layers, lambda share: None)

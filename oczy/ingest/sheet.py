@@ -66,7 +66,7 @@ def write_sheet(
         return (turn for turn in dataset.turns() if turn.reply is not None or not with_reply)
 
     def unlabelled() -> Iterator[LogTurn]:
-        return (turn for turn in eligible() if turn.outcome is None)
+        return (turn for turn in eligible() if not turn.is_labelled_by_a_person)
 
     exists = OczyError(f"{path}: exists, and may hold labels; read it with --read, or choose another --out")
     if path.exists() or path.is_symlink():

@@ -1,6 +1,9 @@
 """What reading a dataset's new turns would cost, without running the model."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
+
+from rich.filesize import decimal
 
 from oczy.core.settings import Settings
 from oczy.datasets.shards import stored_readings
@@ -17,6 +20,13 @@ class Estimate(NamedTuple):
     model_calls: int
     labelled_calls: int  # those that go first
     disk_bytes: int  # of the new shards, before compression
+
+    def lines(self) -> Iterator[str]:
+        yield (
+            f"{self.model_calls} of {self.turns} turns are not read yet, {self.labelled_calls} of them "
+            f"labelled. They take one model call each, and about {decimal(self.disk_bytes)} of disk "
+            "for their vectors."
+        )
 
 
 def estimate(sources: Sources, settings: Settings, *, forced: bool) -> Estimate:

@@ -9,6 +9,7 @@ from oczy.core.settings import Settings
 from oczy.pipeline.building import build, inputs_from
 from oczy.pipeline.graph import Stage
 from oczy.pipeline.kinds import kind_of
+from oczy.pipeline.provenance import provenance
 from oczy.report.stamp import stamp
 from oczy.store.files import replacing
 from oczy.store.locks import records_lock
@@ -36,7 +37,7 @@ def write_report(home: Path, name: str | None, out: Path | None = None) -> Path:
     page = stamp(
         _shared_page(home, run, stage),
         name=run.name,
-        facts=facts | _logs_facts(run) | {"Id": run.id} | _withdrawn_twins(run, runs),
+        facts=facts | _logs_facts(run) | provenance(run, home) | {"Id": run.id} | _withdrawn_twins(run, runs),
         invalidated=run.invalidated_why,
     )
     if out is not None:

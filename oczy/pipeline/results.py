@@ -8,6 +8,7 @@ from oczy.metrics.measure import measured
 from oczy.pipeline.graph import tables_in
 from oczy.pipeline.kinds import kind_of
 from oczy.pipeline.pages import write_report
+from oczy.pipeline.provenance import provenance_lines
 from oczy.report.summary import Results, print_stages
 from oczy.store.runs import Run
 from oczy.store.schemas import METRICS, TRACES, VERDICTS
@@ -31,7 +32,7 @@ def print_summary(run: Run, home: Path) -> None:
         with measured(tables, settings, only=names, sliced=False) as connection:
             metrics, verdicts = (Result.of(connection.execute(f"FROM {name}")).records() for name in names)
         kind_of(settings).print_results(Results(run, home, metrics, verdicts, whole=False))
-    print(f"\nRun:    {run.name}")
+    print("", *provenance_lines(run, home), f"Run:    {run.name}", sep="\n")
     if run.record("report"):
         print(f"Report: {write_report(home, run.id)}")
     if run.unread_turns:

@@ -43,7 +43,7 @@ class Pipeline:
         self.run: Run = new_run(request.name, self.settings.model_dump(mode="json"), scheduled=scheduled)
         asked = [request.stage] if request.stage else self.kind.results
         self._forced = set(asked if request.force else ())
-        self._store = Store(home)
+        self._store, self.calls_file = Store(home), home / "calls.sqlite"
         self._artifacts: dict[str, Artifact] = {}
         self._usage: dict[str, Usage] = defaultdict(Usage)
         self._deadline = request.max_hours and time.monotonic() + 3600 * request.max_hours
@@ -169,7 +169,7 @@ class Pipeline:
         # A forced build has a call cache of its own, which outlasts only an interruption. So has one on logs,
         # whose shards are the lasting cache.
         own_calls = self._store.scratch(stage.name, key_of(parts)).with_suffix(".sqlite")
-        calls_file = own_calls if forced or stage.source == "logs" else self.home / "calls.sqlite"
+        calls_file = own_calls if forced or stage.source == "logs" else self.calls_file
         with self.sources.backends.open(calls_file, remote) if stage.uses_model else nullcontext() as model:
             inputs = self._inputs(stage, model)
             try:

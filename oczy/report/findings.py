@@ -33,6 +33,7 @@ _COUNTS = """
         (SELECT count(*) FROM topics WHERE corrections = 1) AS one_offs,
         (SELECT count(*) FROM recurring_mistakes) AS recurring_mistakes,
         (SELECT count(*) FROM log_turns WHERE outcome NOTNULL AND label_source = 'import') AS imported_labels,
+        (SELECT count(*) FROM log_turns WHERE label_source = 'judge') AS model_labels,
         count(*) FILTER (logged_at ISNULL) AS unreadable_dates,
         coalesce(list(DISTINCT time_column ORDER BY time_column), []) AS time_columns
     FROM turn_slices WHERE slice = 'all' AND time_column NOTNULL
@@ -69,6 +70,14 @@ class Findings:
 
     def basis(self) -> str:
         """What the overall rate rests on. Backticks mark a command."""
+        if not (judged := self.counts["model_labels"]):
+            return self._method()
+        return (
+            f"{self._method()} The {counted(judged, 'model-labelled turn')} count in it only if "
+            "`scan.random_labels` names `judge`, and then it has that model's errors."
+        )
+
+    def _method(self) -> str:
         overall = self.rates[0]
         if overall["method"] == "labels":
             return (

@@ -84,7 +84,8 @@ class Run(BaseModel):
     @property
     def model(self) -> str:
         scans = self.settings.get("scan", {}).get("enabled")
-        return "the bundled reader" if scans else str(self.settings["model"]["source"])
+        upstream = None if self.dataset else self.settings.get("upstream", {}).get("model")
+        return "the bundled reader" if scans else str(upstream or self.settings["model"]["source"])
 
     @property
     def invalidated_why(self) -> str | None:

@@ -1,0 +1,1 @@
+"""Labels from an upstream model, and how far they agree with those by people."""
