@@ -14,6 +14,7 @@ from hypothesis import settings
 from log_files import Logs
 from servers import Server
 from support import SMALL_MODEL, build_stages, record_fake_run, spawn
+from upstreams import KEY, scripted
 
 from oczy.core.resources import PACKAGE
 from oczy.core.settings import ModelSettings
@@ -142,3 +143,17 @@ def tree(tmp_path):
 @pytest.fixture
 def logs(tmp_path):
     return Logs(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def lasting_upstream():
+    with scripted() as server:
+        yield server
+
+
+@pytest.fixture
+def upstream(lasting_upstream, monkeypatch):
+    """A scripted OpenAI-compatible server, with its key in the environment."""
+    monkeypatch.setenv("OCZY_UPSTREAM_API_KEY", KEY)
+    lasting_upstream.reset()
+    return lasting_upstream

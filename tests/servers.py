@@ -122,9 +122,10 @@ class Served:
 
 
 @contextmanager
-def oczy_server(home, *flags, **options):
+def oczy_server(home, *flags, run="base", **options):
+    flags = ("--run", run, *flags) if run else flags
     log = home.parent / f"serve-{free_port()}.log"
-    with running(home, "oczy", "serve", "--run", "base", "--port", 0, *flags, log=log, **options) as process:
+    with running(home, "oczy", "serve", "--port", 0, *flags, log=log, **options) as process:
         found = wait_for(lambda: re.search(r"http://\S+/v1", log.read_text()) or process.poll() is not None)
         assert process.poll() is None, log.read_text()
         yield Served(home, process, found[0])
