@@ -1,0 +1,2 @@
+#!/bin/sh
+sh stash.sh customers
