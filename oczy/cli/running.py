@@ -27,7 +27,8 @@ commands = Typer()
 _STAGE_HELP = f"Stop after this stage: {', '.join(NAMES)}."
 _WATCH_HELP = "With --logs: import new files from here. Default: inbox/DATASET in the home."
 _BENCH_NAMES = [stage.name for stage in BENCHES]
-_BENCH_HELP = f"One of {', '.join(_BENCH_NAMES)}. Default: all."
+_BENCH_HELP = f"One of {', '.join(_BENCH_NAMES)}. Default: all but code, which runs what the model writes."
+_BY_DEFAULT = [name for name in _BENCH_NAMES if name != "code"]
 
 
 @commands.command()
@@ -50,7 +51,7 @@ def run(
 def bench(
     request: Request,
     which: Annotated[str | None, Argument(metavar="[NAME]", help=_BENCH_HELP)] = None,
-    data: Annotated[str | None, Option(metavar="FILE", help="Your own cases, for chat or facts.")] = None,
+    data: Annotated[str | None, Option(metavar="FILE", help="Your cases for chat, facts or code.")] = None,
     logs: Annotated[str | None, Option(hidden=True)] = None,
     force: Annotated[bool, Option("--force", help="Run the benchmarks again, past every cache.")] = False,
     dry_run: DryRun = False,
@@ -59,10 +60,10 @@ def bench(
     """Measure the assistant, its memories and steering, and record the figures as a run."""
     if which is not None and which not in _BENCH_NAMES:
         raise OczyError(f"there is no benchmark '{which}'; {suggest(which, _BENCH_NAMES)}")
-    names, given = f"bench.names={which or ','.join(_BENCH_NAMES)}", request.overrides or ()
+    names, given = f"bench.names={which or ','.join(_BY_DEFAULT)}", request.overrides or ()
     if data is not None:
-        if which not in ("chat", "facts"):
-            raise OczyError("--data: is for `oczy bench chat` and `oczy bench facts`")
+        if which not in ("chat", "facts", "code"):
+            raise OczyError("--data: is for `oczy bench chat`, `facts` and `code`")
         given = (*given, f"bench.data={data}")
     request = replace(
         request, overrides=(*given, names) if which else (names, *given), force=force, logs=logs

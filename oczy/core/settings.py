@@ -30,7 +30,7 @@ Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Text = Annotated[str, Field(min_length=1)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 Weight = Annotated[float, Field(ge=0, strict=True)]
-Bench = Literal["memory", "cortex", "needle", "qa", "chat", "facts"]
+Bench = Literal["memory", "cortex", "needle", "qa", "chat", "facts", "code"]
 Memory = Literal["none", "semantic", "notes", "hippocampus", "slots", "index", "slots_index", "terms"]
 
 # Settings that enter no key. A path or a name counts through the content that it leads to.
@@ -117,6 +117,12 @@ class NeedleSettings(Section):
 
 class QaSettings(Section):
     answer_tokens: Count = 32
+
+
+class CodeSettings(Section):
+    answer_tokens: Count = 96
+    seconds: Annotated[Count, Field(le=3600)] = 3
+    megabytes: Annotated[Count, Field(ge=64, le=1 << 20)] = 512
 
 
 class RolloutSettings(Section):
@@ -220,6 +226,7 @@ class Settings(Section):
     bench: BenchSettings = BenchSettings()
     needle: NeedleSettings = NeedleSettings()
     qa: QaSettings = QaSettings()
+    code: CodeSettings = CodeSettings()
     logs: LogSettings = LogSettings()
     scan: ScanSettings = ScanSettings()
     serve: ServeSettings = ServeSettings()

@@ -1,4 +1,4 @@
-"""The assistants that the chat and facts benchmarks compare: the served one, and two baselines."""
+"""The assistants that the chat, facts and code benchmarks compare with the served one."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol
@@ -10,6 +10,7 @@ from oczy.agent.assembly import Agents
 from oczy.agent.matcher.matching import Matcher
 from oczy.agent.memory.notes import Recall
 from oczy.agent.prompts import chat_prompt
+from oczy.core.markers import without_opening_marker
 from oczy.core.settings import Settings
 from oczy.model.calls import Message
 
@@ -36,9 +37,7 @@ class Nearest:
         self._notes: list[Recall] = []
 
     def learn(self, messages: Sequence[Message]) -> None:
-        if len(messages) > 1 or "?" not in messages[0].content:
-            request = messages[-3].content if len(messages) > 1 else ""
-            self._notes.append(Recall(len(self._notes), request, messages[-1].content, 1.0, "trace"))
+        self._notes += _as_note(messages, len(self._notes))
 
     def prepare(self, messages: Sequence[Message]) -> Question:
         asked, *keys = self._vectors([messages[-1].content, *(it.request or it.text for it in self._notes)])
@@ -46,6 +45,27 @@ class Nearest:
         cosine, note = max(zip(cosines, self._notes, strict=True), default=(0.0, None))
         notes = (note._replace(match=cosine),) if note and cosine >= self._least_cosine else ()
         return Question(chat_prompt(messages, notes), notes)
+
+
+class Handed:
+    """Gives all that it heard with every request. If it hears only what applies, its recall is perfect."""
+
+    def __init__(self, markers: Sequence[str]) -> None:
+        self._markers = markers
+        self._notes: list[Recall] = []
+
+    def learn(self, messages: Sequence[Message]) -> None:
+        self._notes += _as_note(messages, len(self._notes))
+
+    def prepare(self, messages: Sequence[Message]) -> Question:
+        shown = [it._replace(text=without_opening_marker(it.text, self._markers)) for it in self._notes]
+        return Question(chat_prompt(messages, shown), tuple(self._notes))
+
+
+def _as_note(messages: Sequence[Message], number: int) -> list[Recall]:
+    """The user's latest message, unless it opens the conversation with a question."""
+    *earlier, text = (each.content for each in messages if each.role == "user")
+    return [Recall(number, "".join(earlier[-1:]), text, 1.0, "trace")] if earlier or "?" not in text else []
 
 
 def assistants(agents: Agents, settings: Settings, least_cosine: float) -> dict[str, Callable[[], Assistant]]:

@@ -117,8 +117,8 @@ def _check_together(settings: Settings, request: Request, origins: Mapping[str, 
             f"{origins['logs.dataset']}: benchmarks need probes, and logs have none; "
             "set logs.dataset=null or bench.names=null"
         )
-    if settings.bench.data and {"chat", "facts"} <= set(settings.bench.names or ()):
-        raise OczyError(f"{origins['bench.data']}: bench.data is for one benchmark; name chat or facts")
+    if settings.bench.data and len({"chat", "facts", "code"} & set(settings.bench.names or ())) > 1:
+        raise OczyError(f"{origins['bench.data']}: bench.data is for one benchmark; name chat, facts or code")
     if settings.logs.critic and not settings.logs.dataset:
         raise OczyError(f"{origins['logs.critic']}: a critic to score with needs a dataset; add --logs")
     if settings.scan.enabled and not settings.logs.dataset:

@@ -17,7 +17,7 @@ class Stage:
     inputs: tuple[str, ...] = ()
     settings: tuple[str, ...] = ()  # it can read no others; with "model" comes the model itself
     tables: tuple[Table, ...] = ()  # that it writes
-    source: Literal["lessons", "logs", "chats", "facts"] | None = None  # the user's data that it reads
+    source: Literal["lessons", "logs", "chats", "facts", "library"] | None = None  # the user's data
     calls_modulators: bool = False  # the user's own; with the setting "grader" comes their grader
     reads_sql: bool = False
     templates: str | None = None  # a folder of the package whose files it reads
@@ -112,6 +112,7 @@ _BENCHES = (
     Stage("bench.qa", ("curriculum",), (*_CONVERSING, "limit", "qa"), _BENCHED, data=_QUESTIONS),
     Stage("bench.chat", (), ("limit", "bench"), _BENCHED, source="chats"),
     Stage("bench.facts", (), ("limit", "bench"), _BENCHED, source="facts", data=_PHRASINGS),
+    Stage("bench.code", (), ("limit", "split", "code"), _BENCHED, source="library"),
 )
 BENCHES = tuple(map(with_agents, _BENCHES))
 

@@ -40,6 +40,8 @@ def own_parts(stage: Stage, settings: Settings, sources: Sources) -> Parts:
         parts["lessons"] = digest(sources.lessons.model_dump(mode="json"))
     if stage.source in ("chats", "facts"):
         parts["cases"] = digest([each.model_dump(mode="json") for each in getattr(sources, stage.source)])
+    if stage.source == "library":
+        parts["cases"] = digest(sources.library.model_dump(mode="json"))
     if stage.source == "logs":
         parts["logs"] = {"digest": sources.logs.digest, "turns": sources.logs.size}
     if stage.uses_model:

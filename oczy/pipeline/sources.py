@@ -9,6 +9,7 @@ from oczy.core.resources import bundled
 from oczy.core.settings import Settings
 from oczy.datasets.snapshot import Snapshot, take_snapshot
 from oczy.experiment.cases import Chat, Fact, read_cases, read_facts
+from oczy.experiment.coding.tasks import Library, read_library
 from oczy.experiment.lessons import Curriculum
 from oczy.experiment.loading import BUNDLED, load_curriculum
 from oczy.model.backends import Backends
@@ -38,6 +39,10 @@ class Sources:
     @cached_property
     def facts(self) -> list[Fact]:
         return read_facts(Path(self._settings.bench.data or bundled("data") / "bench" / "facts.jsonl"))
+
+    @cached_property
+    def library(self) -> Library:
+        return read_library(Path(self._settings.bench.data or bundled("data") / "bench" / "conventions.toml"))
 
     @cached_property
     def logs(self) -> Snapshot:

@@ -51,6 +51,28 @@ LAYOUTS = {
         {},
         unit="question",
     ),
+    "code": BenchLayout(
+        "Code for an unknown library",
+        "One user corrects the assistant on each of a library's conventions. Then other tasks that need them "
+        "open new conversations, and the answers' code is run against tests. `controls` need no convention.",
+        "tasks",
+        {
+            "plain": _ASSISTANTS["plain"],
+            "nearest": _ASSISTANTS["nearest"],
+            "taught": _ASSISTANTS["served"],
+            "ceiling": "is handed the task's own correction, and no other",
+        },
+        {
+            "code_accuracy": "Tasks whose test passed",
+            "code_gap": "Tasks passed, minus the plain model's",
+            "code_gap_vs_nearest": "Tasks passed, minus those of `nearest`",
+            "code_recall": "Tasks for which their own correction was recalled",
+            "code_note_rate": "Tasks for which any note was recalled",
+        },
+        {"category": "kind"},
+        ("conventions", "controls"),
+        unit="task",
+    ),
     "memory": BenchLayout(
         "Memories",
         "Each memory holds the whole conversation, with keywords stripped from the replies. "

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from oczy.datasets.snapshot import Snapshot
     from oczy.experiment.cases import Chat, Fact
+    from oczy.experiment.coding.tasks import Library
     from oczy.experiment.grader import Grader
     from oczy.experiment.lessons import Curriculum
     from oczy.model.seams import Model, Usage
@@ -31,6 +32,7 @@ class Inputs(SimpleNamespace):
     logs: "Snapshot"
     chats: "Sequence[Chat]"
     facts: "Sequence[Fact]"
+    library: "Library"
     grader: "Grader | None"
     modulators: Mapping[str, Callable[..., float]]
 

@@ -122,7 +122,9 @@ PREDICTIONS = Table(
 REPLAY_TURNS = Table("replay_turns", f"{_ARM}, {_TURN}, {_FLAGS}")
 MODULATOR_SIGNALS = Table("modulator_signals", f"{_ARM}, turn_id VARCHAR, signal plasticity DOUBLE")
 _BENCH = "bench subject modulator phase unfit_reason VARCHAR"
-BENCH_TURNS = Table("bench_turns", f"{_BENCH}, {_TURN}, filler_tokens BIGINT, marked BOOLEAN")
+BENCH_TURNS = Table(
+    "bench_turns", f"{_BENCH}, {_TURN}, filler_tokens BIGINT, marked BOOLEAN, failure VARCHAR"
+)
 MEMORY_SIZES = Table("memory_sizes", "subject modulator VARCHAR, seed bytes traces summaries BIGINT")
 METRICS = Table("metrics", f"metric subject condition VARCHAR, {_ESTIMATE}")
 METRIC_SLICES = Table("metric_slices", f"metric subject condition slice slice_value VARCHAR, {_ESTIMATE}")

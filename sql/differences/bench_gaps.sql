@@ -13,7 +13,9 @@ with gaps (metric, of_metric, subject, condition, minus, minus_condition) as (
         ('co_recall_gap', 'co_recall', 'auto_prefix', null, 'hand_prefix', null),
         ('qa_gap', 'qa_accuracy', 'taught', null, 'plain', null),
         ('chat_gap', 'chat_accuracy', 'served', null, 'nearest', null),
-        ('fact_gap', 'fact_accuracy', 'served', null, 'nearest', null)
+        ('fact_gap', 'fact_accuracy', 'served', null, 'nearest', null),
+        ('code_gap', 'code_accuracy', null, null, 'plain', null),
+        ('code_gap_vs_nearest', 'code_accuracy', 'taught', null, 'nearest', null)
 ),
 
 arms as (

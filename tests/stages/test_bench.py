@@ -13,7 +13,7 @@ from oczy.report.benches import LAYOUTS
 pytestmark = pytest.mark.slow
 
 ALL = (
-    "bench.names=memory,cortex,needle,qa,chat,facts",
+    "bench.names=memory,cortex,needle,qa,chat,facts,code",
     "critic.folds=3",
     "metrics.resamples=100",
     "needle.cases=6",
@@ -166,6 +166,7 @@ def test_the_command_on_the_real_model_records_a_run_that_is_cached_and_can_be_c
         (("bench", "--logs", "mine"), "--logs: benchmarks need probes"),
         (("bench", "--set", "bench.memories=tape"), "--set: bench.memories: should be"),
         (("bench", "needle", "--data", "x"), "--data: is for"),
+        (("bench", "code", "--data", "absent.toml"), "absent.toml: cannot be read"),
         (("bench", "chat", "--data", "absent.json"), "absent.json: cannot be read"),
         (("run", "needle"), "`oczy bench needle` runs it"),
     ],

@@ -42,8 +42,20 @@ def without_traces(agent: Agent, agents: Agents) -> Agent:
 
 
 def graded_rows(bench: str, asked: Sequence[Asked], model: Model, tokens: int | None = None) -> Iterator[Row]:
+    rows = answered_rows(bench, [(each.question, each.columns) for each in asked], model, tokens)
+    for (question, passes, _), row in zip(asked, rows, strict=True):
+        yield row | {
+            "note_passes": question.note is not None and passes(question.note),
+            "outcome": "accepted" if passes(row["answer"]) else "corrected",
+        }
+
+
+def answered_rows(
+    bench: str, asked: Sequence[tuple[Question, Row]], model: Model, tokens: int | None
+) -> list[Row]:
+    """With no outcome yet."""
     with progress_bar(bench, len(asked), "questions") as done:
-        prompts, decoding = [each.question.prompt for each in asked], Decoding(tokens, one_line=False)
+        prompts, decoding = [question.prompt for question, _ in asked], Decoding(tokens, one_line=False)
         completions = model.answer(prompts, lambda share: done(share * len(asked)), decoding)
     fixed = {
         "bench": bench,
@@ -52,10 +64,11 @@ def graded_rows(bench: str, asked: Sequence[Asked], model: Model, tokens: int | 
         "has_history": False,
         "label_source": "grader",
     }
-    for number, ((question, passes, columns), completion) in enumerate(zip(asked, completions, strict=True)):
-        graded = {
-            "turn_id": f"{bench}-{number}",
-            "note_passes": question.note is not None and passes(question.note),
-            "outcome": "accepted" if passes(completion.text) else "corrected",
-        }
-        yield BENCH_TURNS.blank | columns | answer_columns(question, completion, model) | fixed | graded
+    return [
+        BENCH_TURNS.blank
+        | columns
+        | answer_columns(question, completion, model)
+        | fixed
+        | {"turn_id": f"{bench}-{number}"}
+        for number, ((question, columns), completion) in enumerate(zip(asked, completions, strict=True))
+    ]

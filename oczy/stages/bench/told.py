@@ -1,4 +1,4 @@
-"""For the chat and facts benchmarks: assistants hear conversations as the endpoint does, and are asked."""
+"""For chat, facts and code: assistants hear conversations as the endpoint does, and are asked."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -38,7 +38,7 @@ def told_rows(
         common = new()
         owners = [new() if trial.own_user else common for trial in trials]
         with progress_bar(f"{bench}, {subject}", 2 * len(trials), "steps") as done:
-            _tell(bench, trials, owners, done)
+            tell(bench, [trial.told for trial in trials], owners, done)
             for trial, assistant in zip(trials, owners, strict=True):
                 question = assistant.prepare([Message("user", trial.request)])
                 columns = {"seed": seed, "subject": subject, "group_id": f"{bench}:{trial.request}"}
@@ -48,12 +48,17 @@ def told_rows(
     return graded_rows(bench, asked, model, settings.bench.answer_tokens)
 
 
-def _tell(
-    bench: str, trials: Sequence[Trial], owners: Sequence[Assistant], done: Callable[[int], object]
+def tell(
+    bench: str,
+    told: Sequence[Sequence[Sequence[str]]],
+    owners: Sequence[Assistant],
+    done: Callable[[int], object],
+    system: Sequence[Message] = (),
 ) -> None:
+    """Each owner hears its conversations."""
     refusals: Counter[str] = Counter()
-    for trial, assistant in zip(trials, owners, strict=True):
-        for messages in (each for texts in trial.told for each in user_turns(texts)):
+    for conversations, assistant in zip(told, owners, strict=True):
+        for messages in ([*system, *each] for texts in conversations for each in user_turns(texts)):
             if isinstance(learned := assistant.learn(messages), Learned) and learned.refused:
                 refusals[learned.refused] += 1
         done(1)
