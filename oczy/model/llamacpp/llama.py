@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import llama_cpp as cpp
 import numpy as np
@@ -49,6 +50,13 @@ class Slot:
     position: int
     sequences: list[int]
     logits: bool = False
+
+
+class Special(NamedTuple):
+    token: int
+    control: bool  # else it is user-defined: llama.cpp finds it in any text, and prints it
+    strips_left: bool  # it swallows the white space on that side
+    strips_right: bool
 
 
 class Llama:
@@ -112,22 +120,26 @@ class Llama:
         self._batch = cpp.llama_batch_init(context, 0, sequences)
         stack.callback(cpp.llama_batch_free, self._batch)
 
-    def special_tokens(self) -> dict[str, int]:
-        special = cpp.LLAMA_TOKEN_ATTR_CONTROL | cpp.LLAMA_TOKEN_ATTR_UNKNOWN
+    def special_tokens(self) -> dict[str, Special]:
+        control = cpp.LLAMA_TOKEN_ATTR_CONTROL | cpp.LLAMA_TOKEN_ATTR_UNKNOWN
+        flags = control, cpp.LLAMA_TOKEN_ATTR_LSTRIP, cpp.LLAMA_TOKEN_ATTR_RSTRIP
+        attributes = (cpp.llama_vocab_get_attr(self._vocab, token) for token in range(self.vocab_size))
         return {
-            self.token_text(token): token
-            for token in range(self.vocab_size)
-            if cpp.llama_vocab_get_attr(self._vocab, token) & special
+            self.token_text(token): Special(token, *(bool(own & flag) for flag in flags))
+            for token, own in enumerate(attributes)
+            if own & (control | cpp.LLAMA_TOKEN_ATTR_USER_DEFINED)
         }
 
     def token_text(self, token: int) -> str:
         return cpp.llama_vocab_get_text(self._vocab, token).decode(errors="replace") if token >= 0 else ""
 
-    def tokenize(self, text: str) -> list[int]:
-        """Plain text only: what looks like a special token is spelled out."""
-        data = text.encode()
-        tokens = (cpp.llama_token * (len(data) + 4))()
-        count = cpp.llama_tokenize(self._vocab, data, len(data), tokens, len(tokens), False, False)
+    def tokenize(self, text: str, *, control: bool = False) -> list[int]:
+        """Without `control`, what looks like a control token is spelled out."""
+        data = text.encode(errors="replace")
+        count = -len(data) - 4
+        while count < 0:  # the room that it needs: SentencePiece may spell a space in three tokens
+            tokens = (cpp.llama_token * -count)()
+            count = cpp.llama_tokenize(self._vocab, data, len(data), tokens, len(tokens), False, control)
         return list(tokens[:count])
 
     def piece(self, token: int) -> bytes:
@@ -144,6 +156,10 @@ class Llama:
     def drop(self, sequence: int, start: int = 0) -> bool:
         """Forgets a sequence from this position on. A recurrent state can only be dropped whole."""
         return bool(cpp.llama_memory_seq_rm(self._memory, sequence, start or -1, -1))
+
+    def holds_start(self, sequence: int) -> bool:
+        """With sliding-window attention, the cells that have left the window are given to other tokens."""
+        return bool(cpp.llama_memory_seq_pos_min(self._memory, sequence) == 0)
 
     def save_sequence(self) -> bytes:
         """The state of sequence 0."""

@@ -24,7 +24,7 @@ from oczy.model.llamacpp.parts import model_digest
 from oczy.model.llamacpp.streamer import LocalStreamer
 from oczy.model.llamacpp.template import ChatTemplate
 from oczy.model.seams import Pass, Remote, Streamer, Tick, Usage
-from oczy.store.code import lasting_code_digests
+from oczy.store.code import code_digests, lasting_code_digests
 from oczy.store.digests import digest
 
 _REMEMBERED = 4096  # prompts; arms ask the same ones over and over
@@ -48,12 +48,14 @@ class LocalModel:
         self._path, self._settings, self._cache = path, settings, cache
         self._compute = self._timed(remote) if remote else self._compute_here
         self._identity = model_identity(path)
-        # A shard's key has no tokens, so the template's code must stand in for them.
-        self.identity = digest([self._identity, lasting_code_digests("oczy.model.llamacpp.template")])
         with ExitStack() as stack:
             self._llama = stack.enter_context(closing(load(path, settings)))
             self._template = ChatTemplate(self._llama, settings.chat_template)
             self._resources = stack.pop_all()
+        # A shard's key has no tokens, so the template's code must stand in for them.
+        # The first release's code gave the same tokens only where the template is plain.
+        digests = lasting_code_digests if self._template.is_plain else code_digests
+        self.identity = digest([self._identity, digests("oczy.model.llamacpp.template")])
         self.width = self._llama.width
         self._batcher = Batcher(self._llama)
         self.calls = 0  # prompts that really reached the model
@@ -82,7 +84,14 @@ class LocalModel:
         blocks = self._blocks(decoding.layers or own.layers)
         max_tokens = decoding.max_tokens or own.max_tokens
         task = Task(blocks, own.pooling, max_tokens, own.echo_penalty, own.note_bonus, decoding.one_line)
-        return self._run(prompts, task, tick)
+        answers = self._run(prompts, task, tick)
+        again = {
+            at: prompt._replace(opening=opening)
+            for at, (prompt, answer) in enumerate(zip(prompts, answers, strict=True))
+            if not prompt.opening and (opening := self._template.past_thought(answer.text))
+        }
+        direct = dict(zip(again, self._run(list(again.values()), task, None), strict=True)) if again else {}
+        return [direct.get(at, answer) for at, answer in enumerate(answers)]
 
     def streamer(self, settings: ServeSettings, worker: Executor) -> Streamer:
         """Streams get a context of their own, on the same copy of the weights, and bypass the call cache."""

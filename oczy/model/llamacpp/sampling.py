@@ -2,12 +2,16 @@
 
 import codecs
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oczy.model.calls import Vector
 from oczy.model.seams import Sampling
+
+Scores = NDArray[np.float64]
+_OUTSIDE = 1e9  # the nucleus: such a token is written only if a grammar allows none within
 
 
 class Sampler:
@@ -16,7 +20,8 @@ class Sampler:
         self._chance = np.random.default_rng(None if sampling.seed is None else sampling.seed % (1 << 64))
         self._written: Counter[int] = Counter()
 
-    def choose(self, logits: Vector) -> int:
+    def choose(self, logits: Vector, best: Callable[[Scores], int] = lambda it: int(it.argmax())) -> int:
+        """`best` gives the allowed token with the highest score, which is a draw among those allowed."""
         temperature, top_p, presence, frequency, _ = self._sampling
         scores = logits.astype(np.float64)
         scores[list(self._written)] -= presence + frequency * np.array(list(self._written.values()))
@@ -25,10 +30,10 @@ class Sampler:
             if top_p < 1:
                 order = np.argsort(-scores)
                 shares = np.exp(scores[order]).cumsum()
-                scores[order[1:][shares[:-1] >= top_p * shares[-1]]] = -np.inf
+                scores[order[1:][shares[:-1] >= top_p * shares[-1]]] -= _OUTSIDE
             # Gumbel noise gives each token its own draw, so a seed outlasts most of a batch's rounding.
             scores += self._chance.gumbel(size=len(scores))
-        token = int(scores.argmax())
+        token = best(scores)
         self._written[token] += 1
         return token
 

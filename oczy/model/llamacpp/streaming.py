@@ -4,28 +4,34 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from oczy.model.llamacpp.answer import FREE, Answer, Form, Vocabulary
 from oczy.model.llamacpp.llama import Llama, Slot
-from oczy.model.llamacpp.sampling import Sampler, StopFilter
 from oczy.model.llamacpp.template import shared_length
-from oczy.model.seams import Ending, StreamRequest
+from oczy.model.seams import Piece, StreamRequest
 
 # Prompts are read, and kept for the next turn, in whole blocks. So reading one again takes the same steps.
 _BLOCK = 128
+_HEADROOM = 64  # tokens that every answer can still write when another joins
 
 
 class Stream:
-    def __init__(self, prompt: Sequence[int], request: StreamRequest) -> None:
-        self.prompt, self.room = prompt, len(prompt) + request.max_tokens
-        self.owner, self.max_tokens, self.cancelled = request.owner, request.max_tokens, request.cancelled
-        self.sampler, self.text = Sampler(request.sampling), StopFilter(request.stops)
-        self.read = 0  # tokens in the context
-        self.written: list[int] = []
+    """Its prompt and its longest answer must fit the context."""
+
+    def __init__(self, prompt: Sequence[int], request: StreamRequest, form: Form = FREE) -> None:
+        self.prompt, self.answer = prompt, Answer(form, request, len(prompt))
+        self.owner, self.cancelled = request.owner, request.cancelled
+        self._longest = len(prompt) + request.max_tokens
+        self.tokens = list(prompt)  # and those written since
+        self.read = 0  # of them, in the context
+
+    @property
+    def room(self) -> int:
+        return min(len(self.tokens) + _HEADROOM, self._longest)
 
 
 class Progress(NamedTuple):
     stream: Stream
-    text: str
-    ending: Ending | None
+    piece: Piece
 
 
 class _CachedPrefix(NamedTuple):
@@ -37,9 +43,9 @@ class Streams:
     """`waiting` may be appended to from any thread. All else belongs to the one that calls `step`."""
 
     def __init__(self, llama: Llama, context: int) -> None:
-        self._llama, self._context = llama, context
+        self._llama, self._context, self._vocabulary = llama, context, Vocabulary(llama)
         self.waiting: deque[Stream] = deque()
-        self._active: dict[int, Stream] = {}  # by sequence
+        self._active: dict[int, Stream] = {}  # by sequence, oldest first
         self._kept: dict[int, _CachedPrefix] = {}  # by sequence, oldest first
 
     def step(self) -> list[Progress]:
@@ -47,17 +53,19 @@ class Streams:
         progress = self._drop_cancelled()
         while self.waiting and self._admit(self.waiting[0]):
             self.waiting.popleft()
+        self._make_room()
         slots: list[Slot] = []
         rows: dict[int, int] = {}
         reading = 0
         for sequence, stream in self._active.items():
-            if not stream.written and reading >= _BLOCK:
-                continue
-            tokens = stream.written[-1:] or stream.prompt[stream.read : stream.read + _BLOCK]
-            reading += 0 if stream.written else len(tokens)
+            tokens = stream.tokens[stream.read : stream.read + _BLOCK]
+            if len(tokens) > 1 or not stream.answer.written:
+                if reading >= _BLOCK:
+                    continue
+                reading += len(tokens)
             slots += [Slot(token, at, [sequence]) for at, token in enumerate(tokens, stream.read)]
             stream.read += len(tokens)
-            if stream.read >= len(stream.prompt):
+            if stream.read == len(stream.tokens):
                 slots[-1].logits, rows[sequence] = True, len(slots) - 1
         if slots:
             self._llama.decode(slots, ())
@@ -75,46 +83,54 @@ class Streams:
         for stream in gone:
             self.waiting.remove(stream)
         gone += [self._release(at) for at, stream in list(self._active.items()) if stream.cancelled()]
-        return [Progress(stream, stream.text.add(b"", last=True), "cancelled") for stream in gone]
+        return [Progress(stream, stream.answer.end("cancelled")) for stream in gone]
 
     def _admit(self, stream: Stream) -> bool:
-        """Only with room for its longest answer, so that none is ever cut short by another."""
         free = [sequence for sequence in range(self._llama.sequences) if sequence not in self._active]
-        room = self._context - stream.room - sum(each.room for each in self._active.values())
-        if not free or room < 0:
+        if not free or stream.room + sum(each.room for each in self._active.values()) > self._context:
             return False
         sequence = max(free, key=lambda each: (self._reusable(each, stream), each not in self._kept))
         stream.read = self._keep(sequence, self._reusable(sequence, stream))
         self._kept.pop(sequence, None)
-        while sum(len(kept.tokens) for kept in self._kept.values()) > room:
-            oldest = next(iter(self._kept))
-            self._llama.drop(oldest)
-            del self._kept[oldest]
         self._active[sequence] = stream
         return True
 
+    def _make_room(self) -> None:
+        """Cached prefixes go first. Then the youngest answer waits, ahead of newer ones, to be read again.
+
+        The oldest never waits, so each in turn is finished.
+        """
+        while self._taken() > self._context:
+            if self._kept:
+                self._llama.drop(oldest := next(iter(self._kept)))
+                del self._kept[oldest]
+            else:
+                self.waiting.appendleft(self._release(next(reversed(self._active))))
+
+    def _taken(self) -> int:
+        kept = sum(len(each.tokens) for each in self._kept.values())
+        return kept + sum(len(each.tokens) for each in self._active.values())
+
     def _reusable(self, sequence: int, stream: Stream) -> int:
         kept = self._kept.get(sequence)
-        shared = shared_length(kept.tokens, stream.prompt[:-1]) if kept and kept.owner == stream.owner else 0
+        shared = shared_length(kept.tokens, stream.tokens[:-1]) if kept and kept.owner == stream.owner else 0
         return shared - shared % _BLOCK
 
     def _keep(self, sequence: int, tokens: int) -> int:
         """Cuts a sequence back to so many tokens or, if the model cannot go back, to none. Returns which."""
-        if tokens and self._llama.drop(sequence, tokens):
+        if tokens and self._llama.holds_start(sequence) and self._llama.drop(sequence, tokens):
             return tokens
         self._llama.drop(sequence)
         return 0
 
     def _write(self, sequence: int, row: int) -> Progress:
         stream = self._active[sequence]
-        token = stream.sampler.choose(self._llama.logits(row))
-        stream.written.append(token)
-        ends, full = self._llama.ends_turn(token), len(stream.written) == stream.max_tokens
-        text = stream.text.add(b"" if ends else self._llama.piece(token), last=ends or full)
-        ending: Ending | None = "stop" if ends or stream.text.stopped else "length" if full else None
-        if ending:
+        piece = stream.answer.write(self._vocabulary, self._llama.logits(row))
+        if piece.ending:
             self._release(sequence)
-        return Progress(stream, text, ending)
+        else:
+            stream.tokens.append(stream.answer.written[-1])
+        return Progress(stream, piece)
 
     def _release(self, sequence: int) -> Stream:
         stream = self._active.pop(sequence)

@@ -1,67 +1,97 @@
 """Turns messages into tokens through the model's own chat template. Users' text stays text."""
 
-import re
 from collections.abc import Sequence
-from datetime import date
+from functools import cached_property
 from itertools import compress, count
 from operator import ne
-from typing import Any
-
-from jinja2 import TemplateError
-from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
 from oczy.core.errors import OczyError
 from oczy.model.calls import Message, Prompt
 from oczy.model.llamacpp.batching import Tokens
+from oczy.model.llamacpp.jinja import ANSWER, QUESTION, Refused, Renderer, after_question
 from oczy.model.llamacpp.llama import Llama
+from oczy.model.llamacpp.thinking import MARKUP, THINK, left_open, thoughts_of
+from oczy.model.llamacpp.tokenizer import Hider, Tokenizer
+from oczy.model.llamacpp.turns import Turn
 
-_PRIVATE_USE = range(0xF0000, 0x10FFFE)
-_PROBE = Message("user", "Does this message reach the model")
-
-
-class _Formatter(Jinja2ChatFormatter):
-    @staticmethod
-    def strftime_now(f: str) -> str:
-        """Some templates print today's date, which would give every day its own prompts."""
-        return date(2025, 1, 1).strftime(f)
+_TOOL_TAGS = "<tool_call></tool_call><tool_response></tool_response>"  # for templates that have no tools
 
 
 class ChatTemplate:
     def __init__(self, llama: Llama, override: str | None) -> None:
-        source = override or llama.chat_template
-        if not source:
+        self.source = override or llama.chat_template
+        if not self.source:
             raise OczyError("the model has no chat template; give one, in Jinja, as model.chat_template")
         self._llama = llama
-        self._special = llama.special_tokens()
-        names = sorted(filter(None, self._special), key=len, reverse=True)
-        self._special_text = re.compile(f"({'|'.join(map(re.escape, names)) or '(?!)'})")
         self._preambles: dict[tuple[Message, ...], list[int]] = {}
-        ends = {"bos_token": llama.token_text(llama.bos), "eos_token": llama.token_text(llama.eos)}
+        self.renderer = Renderer(self.source, llama.token_text(llama.bos), llama.token_text(llama.eos))
+        self.tokenizer = Tokenizer(llama, self.source + MARKUP + _TOOL_TAGS)
+        self.thoughts = thoughts_of(self.source, self.tokenizer.special)
+        self._controls = {text for text, it in self.tokenizer.special.items() if it.control}
+        self._own_tags = {tag for it in self.thoughts for tag in (it.opens, it.closes)} - self._controls
+
+    @cached_property
+    def lead(self) -> str:
+        """Markup that the template puts between the prompt and an answer's first word, such as a channel."""
         try:
-            self._formatters = {
-                answering: _Formatter(source, add_generation_prompt=answering, stop_token_ids=None, **ends)
-                for answering in (False, True)
-            }
-        except TemplateError as error:
-            raise OczyError(f"model.chat_template: not a Jinja template: {error}") from error
-        if _PROBE.content not in self.render([_PROBE], answering=True):
-            raise OczyError(
-                f"model.chat_template: {source[:40]!r} leaves the messages out; "
-                "give the template's Jinja text, not its name or its path"
+            answered = after_question(self.renderer.render([QUESTION, ANSWER], answering=False))
+        except Refused:
+            return ""
+        before, found, _ = answered.partition(ANSWER["content"])
+        asking = self.renderer.asking
+        lead = before.removeprefix(asking)
+        return lead if found and asking and before.startswith(asking) and lead.strip() else ""
+
+    @cached_property
+    def _takes_empty(self) -> bool:
+        """Whether an empty answer is taken, and opened like any other."""
+        try:
+            full, empty = (
+                self.renderer.as_is([QUESTION, each], answering=False)
+                for each in (ANSWER, ANSWER | {"content": ""})
             )
+        except Refused:
+            return False
+        return empty.startswith(full.partition(ANSWER["content"])[0].rstrip())
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether messages are read just as they are rendered, and split on control tokens."""
+        system = {"role": "system", "content": "These are instructions"}
+        turns = [system, QUESTION, ANSWER, {"role": "user", "content": "Here is a reply"}]
+        try:
+            texts = [
+                (self.renderer.as_is(each, answering=False), self.renderer.render(each, answering=False))
+                for each in (turns[:3], turns, turns[1:])
+            ]
+        except Refused:
+            return False
+        return self._takes_empty and all(
+            one == other and self.tokenizer.splits_plainly(one) for one, other in texts
+        )
 
     def render(self, messages: Sequence[Message], *, answering: bool) -> str:
-        plain: list[Any] = [message._asdict() for message in messages]
-        try:
-            text = self._formatters[answering](messages=plain, enable_thinking=False).prompt
-        except (TemplateError, ValueError, TypeError) as error:
-            if messages[0].role != "system":
-                raise OczyError(f"model.chat_template: cannot render a conversation: {error}") from error
-            # Some templates have no system role; their models read instructions from the first user turn.
-            system, first, *rest = messages
-            merged = Message("user", f"{system.content}\n\n{first.content}")
-            return self.render([merged, *rest], answering=answering)
-        return text if answering else text.rstrip()
+        """An answer begins at its first word: there is no room for reasoning, so the prompt closes it."""
+        text = self.renderer.render([message._asdict() for message in messages], answering=answering)
+        if not answering:
+            return text.rstrip()
+        text += self.lead if text.endswith(self.renderer.asking) else ""
+        if opened := left_open(text, self.thoughts):
+            return text.rstrip() + opened.closing
+        if self.lead or any(it.closes in self.renderer.asking for it in self.thoughts):
+            return text
+        # A control token is not in the answer's text, where `past_thought` would see it.
+        return text + next((it.opens + it.closing for it in self.thoughts if it.closes in self._controls), "")
+
+    def past_thought(self, answer: str) -> str:
+        """If the model began to reason unasked, the opening with which it answers at once."""
+        return next(
+            (it.opens + it.closing for it in (*self.thoughts, THINK) if answer.startswith(it.opens)), ""
+        )
+
+    def hide(self, hider: Hider, role: str, content: str) -> Turn:
+        """The tags around an earlier answer's reasoning stay, since templates cut it out by them."""
+        return {"role": role, "content": hider.hide(content, self._own_tags if role == "assistant" else ())}
 
     def for_answer(self, prompt: Prompt) -> Tokens:
         """States are pooled from the last token of the prompt, which writes the first of the answer."""
@@ -74,8 +104,12 @@ class ChatTemplate:
         """States are pooled over the last message and the token that closes it."""
         *earlier, last = prompt.preamble + prompt.messages
         ids = self._tokenize([*earlier, last], answering=False)
-        emptied = self._tokenize([*earlier, last._replace(content="")], answering=False)
-        return self._with_preamble(prompt, ids, min(shared_length(ids, emptied), len(ids) - 1))
+        others = (
+            self._tokenize([*earlier, last._replace(content=text)], answering=False)
+            for text in ([""] if self._takes_empty else "a7")
+        )
+        start = min(shared_length(ids, other) for other in others)
+        return self._with_preamble(prompt, ids, min(start, len(ids) - 1))
 
     def _first_tokens(self, words: Sequence[str]) -> tuple[int, ...]:
         """Of each word in mid-sentence. SentencePiece would put a token of its own before a leading space."""
@@ -91,28 +125,9 @@ class ChatTemplate:
         return Tokens(tuple(ids), min(shared_length(ids, self._preambles[prompt.preamble]), start), start)
 
     def _tokenize(self, messages: Sequence[Message], *, answering: bool, opening: str = "") -> list[int]:
-        # Special-token text in a message is swapped for an unused character while the template's own
-        # special tokens are picked out, and swapped back before the plain stretches are tokenized.
-        content = "".join(message.content for message in messages)
-        unused = (chr(code) for code in _PRIVATE_USE if chr(code) not in content)
-        stand_ins: dict[str, str] = {}
-
-        def hide(found: re.Match[str]) -> str:
-            return stand_ins.setdefault(found[0], next(unused))
-
-        hidden = [Message(role, self._special_text.sub(hide, text)) for role, text in messages]
-        restore = {ord(stand_in): text for text, stand_in in stand_ins.items()}
-        ids: list[int] = []
-        for index, part in enumerate(
-            self._special_text.split(self.render(hidden, answering=answering) + opening)
-        ):
-            if index % 2:
-                ids.append(self._special[part])
-            elif part:
-                ids += self._llama.tokenize(part.translate(restore))
-        if self._llama.adds_bos and ids[:1] != [self._llama.bos]:
-            ids.insert(0, self._llama.bos)
-        return ids
+        hider = Hider(self.tokenizer, "".join(message.content for message in messages))
+        hidden = [Message(**self.hide(hider, *message)) for message in messages]
+        return self.tokenizer.tokenize(self.render(hidden, answering=answering) + opening, hider.hidden)
 
 
 def shared_length(one: Sequence[int], other: Sequence[int]) -> int:

@@ -8,10 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import SMALL_MODEL
+from tiny_models import request, tiny
 
 from oczy.core.cores import usable_cores
 from oczy.core.settings import ModelSettings
-from oczy.model.llamacpp.llama import Llama
+from oczy.model.llamacpp.batching import Batcher, Task, Tokens
+from oczy.model.llamacpp.llama import Llama, Slot
 from oczy.model.llamacpp.sampling import Sampler, StopFilter
 from oczy.model.llamacpp.source import resolve_model
 from oczy.model.llamacpp.streaming import Stream, Streams
@@ -75,9 +77,9 @@ def finish(streams, *added):
     streams.batches.clear()
     texts, ended = defaultdict(str), set()
     while len(ended) < len(added):
-        for each, text, ending in streams.step():
-            texts[each] += text
-            ended |= {each} if ending else set()
+        for each, piece in streams.step():
+            texts[each] += piece.text
+            ended |= {each} if piece.ending else set()
     return [texts[each] for each in added]
 
 
@@ -105,10 +107,80 @@ def test_a_long_opening_is_kept_for_its_owner_alone_and_gives_way_to_others(llam
 def test_a_cancelled_answer_frees_its_room_at_once(llama, streams):
     gone = []
     long, short = (
-        stream(llama, "One, two,", max_tokens=505, cancelled=lambda: bool(gone)),
-        stream(llama, "A, B,"),
+        stream(llama, "One, two, " * 30, max_tokens=99, cancelled=lambda: bool(gone)),
+        stream(llama, "A, B, " * 95),
     )
     streams.waiting.extend([long, short])
     assert [each.stream for each in streams.step()] == [long]
     gone.append(True)
-    assert [(each.stream, each.ending) for each in streams.step()] == [(long, "cancelled"), (short, None)]
+    assert [(each.stream, each.piece.ending) for each in streams.step()] == [(long, "cancelled")]
+    assert short.read == 128
+
+
+def counting(length, first=0):
+    return [3 + (first + 7 * at) % 300 for at in range(length)]
+
+
+def alone(llama, prompt, asked):
+    """By plain llama.cpp calls, in an empty context. Returns the tokens, and the logits of the last."""
+    llama.clear()
+    sampler, written = Sampler(asked.sampling), []
+    llama.decode([Slot(token, at, [0], True) for at, token in enumerate(prompt)], ())
+    logits = llama.logits(len(prompt) - 1)
+    while not llama.ends_turn(token := sampler.choose(logits)) and len(written) + 1 < asked.max_tokens:
+        llama.decode([Slot(token, len(prompt) + len(written), [0], True)], ())
+        written.append(token)
+        logits = llama.logits(0)
+    logits = logits.copy()
+    llama.clear()
+    return [*written, token], logits
+
+
+def test_a_prefix_that_has_left_the_sliding_window_is_read_again(tmp_path):
+    with tiny(tmp_path, window=16) as llama:
+        second = counting(128) + counting(9, first=50)
+        _, expected = alone(llama, second, request(1))
+        streams = Streams(llama, 512)
+        for prompt in (counting(400), second):
+            streams.waiting.append(Stream(prompt, request(1)))
+            while not streams.step():
+                pass
+        assert llama.logits(8) == pytest.approx(expected, abs=0.02)
+
+
+def test_a_shared_preamble_and_a_prefix_tree_are_right_under_a_sliding_window(tmp_path):
+    prompts = [counting(200) + counting(60 * (at // 2), 9) + counting(30, 20 + at) for at in range(4)]
+    with tiny(tmp_path, window=16) as llama:
+        task, batcher = Task((2,), "last", 12, one_line=False), Batcher(llama)
+        for _ in range(2):  # the second time from the saved state
+            shared = batcher.run([Tokens(tuple(ids), 100, len(ids) - 1) for ids in prompts], task)
+        for ids, ours in zip(prompts, shared, strict=True):
+            tokens, logits = alone(llama, ids, request(12))
+            assert ours.text == b"".join(map(llama.piece, tokens)).decode(errors="replace").strip()
+            assert ours.logprobs[-1] == pytest.approx(logits.max() - np.log(np.exp(logits).sum()), abs=0.02)
+
+
+def test_a_huge_max_tokens_holds_nobody_up(tmp_path):
+    with tiny(tmp_path) as llama:
+        streams = Streams(llama, 512)
+        streams.waiting.extend([Stream(counting(10), request(502)), Stream(counting(20), request(492))])
+        assert len(streams.step()) == 2
+
+
+@pytest.mark.parametrize("window", [None, 16])
+def test_answers_that_outgrow_the_context_take_turns_and_come_out_as_they_do_alone(tmp_path, window):
+    asked = [
+        (counting(length, length), request(most, sampling=Sampling(temperature, seed=length)))
+        for length, most, temperature in [(10, 246, 0), (12, 200, 0), (11, 120, 1), (140, 40, 0), (5, 30, 0)]
+    ]
+    with tiny(tmp_path, context=256, window=window) as llama:
+        llama.ends_turn = lambda token: False
+        expected = [alone(llama, *each)[0] for each in asked]
+        streams, added, suspended = Streams(llama, 256), [Stream(*each) for each in asked], set()
+        streams.waiting.extend(added)
+        for step in range(700):
+            wrote = [each.stream for each in streams.step()]
+            assert added[0] in wrote or step >= 246  # the oldest never waits
+            suspended |= {each for each in streams.waiting if each.answer.written}
+        assert [each.answer.written for each in added] == expected
+        assert len(suspended) >= 2
