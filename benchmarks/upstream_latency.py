@@ -1,6 +1,6 @@
 """What `oczy serve --upstream` adds to the first token: `python benchmarks/upstream_latency.py`.
 
-The upstream is a stub on loopback that begins each answer after half a second, so it leaves the cores to oczy,
+The upstream is a stub on loopback that begins each answer after half a second, so it leaves oczy the cores,
 as one on another machine does. Each message of the bundled reader's test chats goes, with its history, to
 the stub alone and then through oczy, with the `openai` client. One user sends them all and keeps what is
 learned, and the shared memory holds `--notes` generated facts.

@@ -2,9 +2,9 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 from fastapi import Request, Response
@@ -18,11 +18,11 @@ from oczy.model.upstream.address import Upstream
 from oczy.model.upstream.choices import first_choice
 from oczy.serving.bodies import Chat, Json, framed
 from oczy.serving.connection import detached, event, until_hung_up
-from oczy.serving.errors import ApiError, described
+from oczy.serving.errors import ApiError
 from oczy.serving.events import data_of, is_whole, split_events
+from oczy.serving.optional import OptionalSteps
 from oczy.serving.service import NO_NOTES, Answer, Service, insight
 
-T = TypeVar("T")
 # Any other header of the client's may hold its key, or name its user.
 _PASSED_ON = (
     *("accept", "user-agent", "idempotency-key", "traceparent", "tracestate", "x-request-id"),
@@ -60,16 +60,15 @@ class _Turn:
     def __init__(self, relay: Relay, chat: Chat) -> None:
         self._service, self._upstream, self._client = relay.service, relay.upstream, relay.client
         self._chat, self._answer = chat, Answer(new_id(), "", None)
-        self._lesson, self._question, self._failed = Lesson(), NO_NOTES, list[str]()
+        self._question, self._steps = NO_NOTES, OptionalSteps(relay.upstream.settings.patience)
         self._begun = self._calls_tools = self._logged = False
         self.streaming: asyncio.Future[Response] = asyncio.get_running_loop().create_future()
 
     async def pass_on(self, content: Json, headers: list[tuple[bytes, bytes]]) -> Response:
         """A stream's response is in `streaming` long before this returns. To cancel it ends the request."""
-        service, chat, upstream = self._service, self._chat, self._upstream
-        with service.admitted():
-            self._lesson = await self._optional("learning", service.hear(chat, self._answer.id), Lesson())
-            self._question = await self._optional("recall", service.recall(chat), NO_NOTES)
+        upstream = self._upstream
+        with self._service.admitted():
+            await self._read()
             own = {"model": upstream.model, "messages": framed(content["messages"], self._question.frame)}
             body = json.dumps(content | own)
             try:
@@ -82,6 +81,15 @@ class _Turn:
             except httpx.HTTPError as error:
                 raise self._fault(error) from None
             return await self._whole(response)
+
+    async def _read(self) -> None:
+        go_ahead: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._learning = self._steps.start(
+            "learning", self._service.hear(self._chat, self._answer.id, go_ahead)
+        )
+        await self._steps.wait_for_any(self._learning, go_ahead)
+        if not go_ahead.done():
+            self._question = await self._steps.run("recall", self._service.recall(self._chat), NO_NOTES)
 
     async def _whole(self, response: httpx.Response) -> Response:
         status, headers, data = response.status_code, self._headers(response), response.content
@@ -107,7 +115,7 @@ class _Turn:
             queue.put_nowait(event(fault.body).encode())
         finally:
             if self._begun and not self._logged:
-                detached(self._finish(ending))
+                self._finish(ending)
             queue.put_nowait(None)
         return sent
 
@@ -139,33 +147,22 @@ class _Turn:
         self._begun, self._calls_tools = True, self._calls_tools or choice.calls_tools
         return True
 
-    async def _finish(self, otherwise: str) -> Json:
-        """Logs the turn, and gives the `oczy` field. Some servers end a tool call with a plain "stop"."""
-        service, chat, ending = self._service, self._chat, self._answer.ending or otherwise
+    def _finish(self, otherwise: str) -> asyncio.Future[Json]:
+        """Logs the turn, even if its client hangs up now. Some servers end a tool call with "stop"."""
+        ending, self._logged = self._answer.ending or otherwise, True
         calls = self._calls_tools and ending in ("stop", "function_call")
-        answer, self._logged = self._answer._replace(ending="tool_calls" if calls else ending), True
-        seen = insight(chat, answer.id, self._lesson, self._question)
-        seen |= await self._optional("logging", service.log(chat, answer, self._question), {})
-        if ending not in ("cancelled", "error"):
-            seen["p_corrected"] = await self._optional("scoring", service.p_corrected(chat, answer), None)
-        return seen | {"failed": self._failed}
+        return asyncio.shield(
+            detached(self._log(self._answer._replace(ending="tool_calls" if calls else ending)))
+        )
 
-    async def _optional(self, step: str, work: Coroutine[Any, Any, T], otherwise: T) -> T:
-        """The answer comes without it, if it fails or is late. A late one still goes on to its end."""
-
-        def report(task: asyncio.Task[T]) -> None:
-            if not task.cancelled() and (error := task.exception()):
-                notice(f"An answer went without its {step}: {described(error)}")
-
-        task, patience = detached(work), self._upstream.settings.patience
-        task.add_done_callback(report)
-        await asyncio.wait([task], timeout=patience)
-        if task.done() and not task.exception():
-            return task.result()
-        if not task.done():
-            notice(f"An answer waited {patience:g} seconds for its {step}, and went on (upstream.patience)")
-        self._failed.append(step)
-        return otherwise
+    async def _log(self, answer: Answer) -> Json:
+        """Gives the `oczy` field."""
+        service, chat, steps = self._service, self._chat, self._steps
+        seen = insight(chat, answer.id, await steps.result(self._learning, Lesson()), self._question)
+        seen |= await steps.run("logging", service.log(chat, answer, self._question), {})
+        if answer.ending not in ("cancelled", "error"):
+            seen["p_corrected"] = await steps.run("scoring", service.p_corrected(chat, answer), None)
+        return seen | {"failed": steps.failed}
 
     def _headers(self, response: httpx.Response) -> dict[str, str]:
         named = ((name.decode().lower(), value) for name, value in response.headers.raw)

@@ -64,8 +64,12 @@ class Service:
         finally:
             self._in_flight -= 1
 
-    async def hear(self, chat: Chat, id: str) -> Lesson:
-        """Memory is saved before a reply is marked as heard, so that a crash in between loses nothing."""
+    async def hear(self, chat: Chat, id: str, go_ahead: "asyncio.Future[None] | None" = None) -> Lesson:
+        """Memory is saved before a reply is marked as heard, so that a crash in between loses nothing.
+
+        The latest message is in the prompt anyway, and changes it only by retiring a note. So where it alone
+        is new and recalls none, the answer may `go_ahead` while it is read.
+        """
         if chat.is_chore:
             return Lesson()
         history = list(chat.exchanges())[-_MOST_EXCHANGES:]
@@ -74,6 +78,8 @@ class Service:
             unheard = await self.on_scribe(receive, chat.owner, chat.model, exchanges) if history else []
             if chat.model != LEARNING or not (said := _said(chat, id, [at for at, _ in history], unheard)):
                 return Lesson()
+            if go_ahead and said[0].messages == chat.spoken and not (await self.recall(chat)).notes:
+                go_ahead.set_result(None)
             lesson = await self.on_worker(self.learner.learn, chat.owner, said)
             if unheard:
                 await self.on_scribe(self.journal.mark_heard, unheard)

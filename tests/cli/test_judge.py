@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from logs_support import chats, imported
-from sklearn.metrics import cohen_kappa_score
 from scan_support import fake_scan
+from sklearn.metrics import cohen_kappa_score
 from support import oczy, query
 from upstreams import completion, files_with_the_key
 

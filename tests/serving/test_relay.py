@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 from unittest.mock import patch
 
 import httpx
@@ -14,6 +15,7 @@ from servers import free_port
 from support import wait_for
 from upstreams import KEY, chunk, completion, files_with_the_key, scripted
 
+from oczy.critic.learner import Learner
 from oczy.datasets.dataset import changing_dataset
 from oczy.serving.events import split_events
 
@@ -99,6 +101,20 @@ def test_notes_change_only_the_users_last_message(relay, upstream):
     for user, model in ("ada", "vanilla"), ("bo", "oczy"):
         post(relay, user, asked, model=model)
         assert upstream.calls[-1].body["messages"] == [asked]
+
+
+def test_an_answer_waits_for_the_reading_only_where_that_can_change_its_notes(relay, upstream):
+    learn, called = relay.service.learner.learn, threading.Event()
+    upstream.script = lambda call: (called.set(), call.send(completion("It is rook.")))
+    relay.chat(QUESTION, user="early")
+    called.clear()
+    with patch.object(Learner, "learn", lambda _, *said: called.wait(60) and learn(*said)):
+        assert relay.chat(QUESTION, "It is rook.", CORRECTION, user="early").oczy["learned"]
+    assert relay.notes("early") == [CORRECTION]
+    update = "No, the code word for Project Beta is heron now."
+    assert "walrus" in relay.chat(update, user="early").oczy["note"]
+    relay.chat(QUESTION, "It is rook.", update, user="early")
+    assert upstream.calls[-1].asked == update
 
 
 def test_a_stream_keeps_its_bytes_and_reasoning_is_not_logged(relay, upstream):
@@ -253,7 +269,7 @@ def test_the_answer_comes_though_reading_fails(relay, upstream, capsys):
         answer = relay.chat(QUESTION, "It is rook.", CORRECTION, user="unread")
     assert (answer.choices[0].message.content, answer.oczy["failed"]) == (
         "It is rook.",
-        ["learning", "recall"],
+        ["recall", "learning"],
     )
     assert "no reader" in capsys.readouterr().err
     assert relay.chat(QUESTION, "It is rook.", CORRECTION, user="unread").oczy["learned"]  # nothing was lost
