@@ -80,6 +80,11 @@ def test_system_messages_parts_and_a_coding_agents_tools_are_taken(served):
         ({"tools": [TOOL], "tool_choice": "always"}, "tool_choice", "should be"),
         ({"tools": [{"type": "function"}]}, "tools[0].function", "is missing"),
         ({"response_format": {"type": "json_schema"}}, "response_format", "json_schema: is missing"),
+        (
+            {"response_format": {"type": "json_schema", "json_schema": {"schema": {"$ref": "#/nowhere"}}}},
+            "response_format",
+            "nowhere",
+        ),
         ({"n": 2}, "n", "not supported"),
         ({"max_tokens": 0}, "max_tokens", "got 0"),
         ({"temperature": "hot"}, "temperature", "hot"),
@@ -164,3 +169,37 @@ def test_what_keeps_a_server_from_starting(served):
     ]:
         done = oczy(served.home, "serve", *flags)
         assert (done.returncode, message in done.stderr) == (2, True), done.stderr
+
+
+WEATHER = {
+    "type": "object",
+    "properties": {"city": {"enum": ["Lyon", "Porto"]}},
+    "required": ["city"],
+    "additionalProperties": False,
+}
+
+
+def test_a_local_model_calls_tools_and_keeps_to_a_format(served):
+    tool = {"type": "function", "function": {"name": "weather", "parameters": WEATHER}}
+    asked = {"role": "user", "content": "Is it raining in Lyon?"}
+    options = {"model": "oczy", "user": "tools", "tools": [TOOL, tool], "max_tokens": 60}
+    forced = options | {"messages": [asked], "tool_choice": tool, "parallel_tool_calls": False}
+    (choice,) = served.client.chat.completions.create(**forced).choices
+    (call,) = choice.message.tool_calls
+    assert (choice.finish_reason, choice.message.content, call.function.name) == (
+        "tool_calls",
+        None,
+        "weather",
+    )
+    assert json.loads(call.function.arguments)["city"] in ("Lyon", "Porto")
+    chunks = served.client.chat.completions.create(**forced, stream=True)
+    (streamed,) = (each for chunk in chunks for each in chunk.choices[0].delta.tool_calls or ())
+    assert (streamed.index, streamed.function.to_dict()) == (0, call.function.to_dict())
+
+    result = {"role": "tool", "tool_call_id": call.id, "content": "Dry."}
+    form = {"type": "json_schema", "json_schema": {"name": "place", "schema": WEATHER}}
+    done = served.client.chat.completions.create(
+        **options, messages=[asked, choice.message, result], tool_choice="none", response_format=form
+    )
+    assert json.loads(done.choices[0].message.content).keys() == {"city"}
+    assert sorted(turn.answer for turn in served.turns("tools")) == ["", done.choices[0].message.content]
