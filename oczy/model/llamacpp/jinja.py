@@ -1,6 +1,6 @@
 """Renders a conversation with a model's Jinja template, in an order that the template takes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import Any
 
@@ -77,13 +77,19 @@ class Renderer:
     def _shows_all(self, text: str, turns: Sequence[Turn], tools: list[Any] | None, answering: bool) -> bool:
         """Templates may trim or quote a message, so marks are put in where its text is not found."""
         said = {at for at, turn in enumerate(turns) if "tool_calls" not in turn}
-        if all(turns[at]["content"].strip() in text for at in said):
+        if _has_all(text, (turns[at]["content"].strip() for at in sorted(said))):
             return True
         marked = [
             turn | {"content": f"message{at}mark"} if at in said else turn for at, turn in enumerate(turns)
         ]
         text = self.as_is(marked, tools, answering=answering)
-        return all(marked[at]["content"] in text for at in said)
+        return _has_all(text, (marked[at]["content"] for at in sorted(said)))
+
+
+def _has_all(text: str, parts: Iterable[str]) -> bool:
+    """Quick where they are in order."""
+    at = 0
+    return all((at := text.find(part, at)) >= 0 or (at := text.find(part)) >= 0 for part in parts)
 
 
 def after_question(text: str) -> str:

@@ -27,12 +27,16 @@ from oczy.model.llamacpp.turns import Turn, joined
 from oczy.model.seams import BadSchema
 
 _NO_PARAMETERS: dict[str, Any] = {"type": "object", "properties": {}}
-_DESCRIPTION = """You can call functions. These are the tools that you have:
+_DESCRIPTION = """You can call functions. Given a question, make the function calls that it needs. \
+If none of the functions fits, or their results are already given, answer in plain text.
+
+You have access to the following tools:
 <tools>{tools}</tools>
 
-To call functions, answer in exactly this format:
-{example}
-Their results come back inside <tool_response> tags. When no function is needed, answer in plain text."""
+A call must have exactly this format, with no other text:
+{example}"""
+# Without this, small models make the same call again.
+_AFTER_RESULTS = "\n\nIf that is enough, tell me the answer in a plain sentence, without a function call."
 
 
 class Prompter:
@@ -166,10 +170,11 @@ def _one_by_one(turns: Sequence[Turn]) -> Iterator[Turn]:
 def _as_text(turns: Sequence[Turn], form: CallFormat) -> list[Turn]:
     """Calls and results within plain messages, for a template that has no place for them."""
     plain = []
-    for turn in turns:
+    for at, turn in enumerate(turns):
         role, content = turn["role"], turn["content"]
         if role == "tool":
-            role, content = "user", f"<tool_response>\n{content}\n</tool_response>"
+            role, content = "user", f"The tool {turn['name']} returned:\n{content}"
+            content += _AFTER_RESULTS * all(it["role"] == "assistant" for it in turns[at + 1 : at + 2])
         if calls := [it["function"] for it in turn.get("tool_calls", ())]:
             written = form.write([(it["name"], it["arguments"] or "{}") for it in calls])
             content = f"{content}\n{written}" if content else written

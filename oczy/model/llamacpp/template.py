@@ -14,7 +14,7 @@ from oczy.model.llamacpp.thinking import MARKUP, THINK, left_open, thoughts_of
 from oczy.model.llamacpp.tokenizer import Hider, Tokenizer
 from oczy.model.llamacpp.turns import Turn
 
-_TOOL_TAGS = "<tool_call></tool_call><tool_response></tool_response>"  # for templates that have no tools
+_TOOL_TAGS = "<tool_call></tool_call>"  # for templates that have no tools
 
 
 class ChatTemplate:

@@ -8,6 +8,7 @@ from oczy.core.errors import OczyError
 from oczy.model.llamacpp.llama import Llama
 
 _PRIVATE_USE = range(0xF0000, 0x10FFFE)
+_MANY = 2000  # control tokens; llama.cpp takes quadratic time to find them
 _SPACE = " \t\n\v\f\r"
 _TAG = re.compile(r"[<\[].+[>\]]")
 
@@ -41,7 +42,8 @@ class Tokenizer:
 
     def tokenize(self, text: str, hidden: Mapping[str, str], *, bos: bool = True) -> list[int]:
         """`hidden` has the markup that each stand-in replaced."""
-        ids = self._in_parts(text, hidden) if hidden else self._llama.tokenize(text, control=True)
+        in_parts = hidden or len(self._controls.findall(text)) > _MANY
+        ids = self._in_parts(text, hidden) if in_parts else self._llama.tokenize(text, control=True)
         if bos and self._llama.adds_bos and ids[:1] != [self._llama.bos]:
             ids.insert(0, self._llama.bos)
         return ids

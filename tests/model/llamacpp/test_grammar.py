@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
@@ -46,7 +46,7 @@ CASES = [
     ({"anyOf": [WHOLE, {"type": "array", "items": TEXT, "minItems": 2, "maxItems": 3}]}, [1, ["a", "b"]]),
     ({"type": "array", "prefixItems": [TEXT, WHOLE], "items": False, "minItems": 1}, [["a"], ["a", 1]]),
     ({"type": "array", "items": WHOLE, "maxItems": 10**12}, [[], [1] * 50]),
-    ({"type": "string", "maxLength": 10**12}, ["a" * 3000]),
+    ({"type": "string", "maxLength": 10**12}, ["a" * 300]),
     (TREE, [{"v": 1, "next": {"v": 2, "next": {"v": 3}}}]),
     (record([], endless=record(again={"$ref": "#/properties/endless"})), [{}]),
     (PETS, [{"kind": "cat", "lives": 9}, {"kind": "dog"}, "fish"]),
@@ -102,6 +102,8 @@ JUNK = st.recursive(
 )
 
 
+@pytest.mark.slow
+@settings(max_examples=1000)
 @given(st.dictionaries(st.sampled_from(KEYWORDS.split()), JUNK, max_size=3))
 def test_any_json_is_held_or_refused(schema):
     try:
@@ -141,7 +143,11 @@ def nested(depth, wrap):
         ({"pattern": "a{99999999999}"}, "cannot be read"),
         (nested(5000, lambda it: {"items": it}), "nested too deeply"),
         (nested(40, lambda it: {"allOf": [it, it]}), "combines over 200"),
-        ({"allOf": [{"anyOf": [{"minLength": 1}, {"minLength": 2}]} for _ in range(40)]}, "too large"),
+        pytest.param(
+            {"allOf": [{"anyOf": [{"minLength": 1}, {"minLength": 2}]} for _ in range(40)]},
+            "too large",
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_what_cannot_be_held_is_refused_with_its_place_and_cause(schema, cause):

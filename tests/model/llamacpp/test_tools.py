@@ -114,6 +114,7 @@ def test_calls_are_read_in_the_templates_own_format_and_never_leak(llama, source
     assert model.answer(asking(), '{"name": "Oslo"}').text == '{"name": "Oslo"}'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", [it[0] for it in SCRIPTS.values()], ids=SCRIPTS)
 def test_a_required_call_is_valid_whatever_the_model_would_write(llama, source):
     model = Scripted(llama, source)

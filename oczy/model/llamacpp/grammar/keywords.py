@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from math import isfinite
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -85,17 +86,17 @@ class Keywords:
             raise Unsupported(f"{keyword!r} must list strings")
         return found
 
-    @property
+    @cached_property
     def required(self) -> list[str]:
         return list(dict.fromkeys(name for names in self.names("required", list) for name in names))
 
-    @property
+    @cached_property
     def declared(self) -> list[str]:
         return list(
             dict.fromkeys([*(name for it in self.all("properties", dict) for name in it), *self.required])
         )
 
-    @property
+    @cached_property
     def types(self) -> set[str]:
         allowed = set(TYPES)
         for part in self.parts:
@@ -109,7 +110,7 @@ class Keywords:
                 }
         return allowed
 
-    @property
+    @cached_property
     def values(self) -> dict[bytes, Any] | None:
         """What `enum` and `const` leave, by its JSON; None without them."""
         lists = self.all("enum", list) + [[it.schema["const"]] for it in self.parts if "const" in it.schema]

@@ -11,7 +11,7 @@ from oczy.model.llamacpp.grammar.rules import SPACE, Choice, Node, Option, Repea
 from oczy.model.llamacpp.grammar.strings import FORMATS, string
 
 MOST_OPTIONS = 1000  # properties of an object, alternatives of a union, and tools
-_BUDGET = 100_000  # for a request: about one for each schema read, and for each character of a pattern
+_BUDGET = 100_000  # for a request: about one for each schema read, and two for a pattern's character
 _JSON_TYPES = {dict: "object", list: "array", str: "string", float: "number", int: "integer", bool: "boolean"}
 _STRING: dict[str, Any] = {"type": "string"}
 _OBJECT: dict[str, Any] = {"type": "object"}
@@ -99,8 +99,12 @@ class Compiler:
         self, schemas: Sequence[Any], beside: Sequence[Part] = (), above: tuple[int, ...] = ()
     ) -> Keywords:
         parts = [*beside, *(part for schema in schemas for part in parts_of(schema, self._root, above))]
-        self._spend(1 + len(parts))
-        return Keywords(parts)
+        keywords = Keywords(parts)
+        listed = (
+            each for name in ("enum", "required", "properties") for each in keywords.all(name, list, dict)
+        )
+        self._spend(1 + len(parts) + sum(map(len, listed)) // 5)
+        return keywords
 
     def _value(self, schemas: Sequence[Any], place: str | None = None) -> Choice:
         self._place += [place] if place else []
@@ -129,9 +133,8 @@ class Compiler:
                     return [option for branch in branches for option in self._options(branch, chosen | {key})]
         types, values = keywords.types, keywords.values
         if values is None:
-            types -= {"integer"} if "number" in types else set()
+            types = types - {"integer"} if "number" in types else types
             return [option for kind in TYPES if kind in types for option in self._typed(kind, keywords)]
-        self._spend(len(values) // 10)
         return self._listed(values, keywords)
 
     def _apart(self, one: Keywords, other: Keywords, depth: int = 3) -> bool:
@@ -161,7 +164,7 @@ class Compiler:
         kinds = {text: kind for text, value in values.items() if (kind := _type(value)) in types}
         limits = ("min", "max", "exclusive", "multipleOf", "pattern")
         if any(name.startswith(limits) for part in keywords.parts for name in part.schema):
-            self._spend(sum(map(len, kinds)))
+            self._spend(sum(map(len, kinds)) // 5)
             scalars = set(kinds.values()) & {"string", "number", "integer"}
             starts = {
                 it: start(Choice(*self._typed("number" if it == "integer" else it, keywords)))
@@ -197,7 +200,7 @@ class Compiler:
         if len(set(patterns)) > 1:
             raise Unsupported("a string can be held to one pattern only")
         patterns += [FORMATS[name] for name in keywords.all("format", str) if name in FORMATS]
-        self._spend(sum(map(len, patterns[:1])))
+        self._spend(2 * sum(map(len, patterns[:1])))
         return string(*keywords.counts("Length"), next(iter(patterns), None))
 
     def _array(self, keywords: Keywords) -> list[Option]:
@@ -246,7 +249,7 @@ class Compiler:
         if patterns:
             if len(keys) > 1:
                 raise Unsupported("'propertyNames' is not supported beside 'patternProperties'")
-            self._spend(len(patterns[0][0]))
+            self._spend(2 * len(patterns[0][0]))
             key = self._choice(*string(pattern=patterns[0][0]))
             others = Keywords([it for it in keywords.parts if not it.schema.get("patternProperties")])
             values = [patterns[0][1], *others.of_property(None)]

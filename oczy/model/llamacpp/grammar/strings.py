@@ -22,6 +22,7 @@ FORMATS = {
 }
 _LAST = 0x10FFFF
 _LONGEST_PATTERN = 2000
+_ASCII = [json.dumps(chr(code))[1:-1].encode() for code in range(0x7F)]
 _SAME_LENGTH = [(0x80, 0x7FF), (0x800, 0xD7FF), (0xE000, 0xFFFF), (0x10000, _LAST)]  # in UTF-8
 _CATEGORIES = {"DIGIT": r"\d", "WORD": r"\w", "SPACE": r"[ \t-\r]"}
 _CATEGORIES |= {"NOT_DIGIT": r"\D", "NOT_WORD": r"\W", "NOT_SPACE": r"\S"}
@@ -48,7 +49,7 @@ class _Span(NamedTuple):
 
 def _characters(ranges: Ranges) -> Choice:
     codes = {code for low, high in ranges for code in range(low, min(high, 0x7E) + 1)}
-    spelled = [json.dumps(chr(code))[1:-1].encode() for code in sorted(codes)]
+    spelled = [_ASCII[code] for code in sorted(codes)]
     options: list[Option] = [(each,) for each in spelled if len(each) > 1]
     if plain := frozenset(each[0] for each in spelled if len(each) == 1):
         options.append((plain,))
@@ -60,6 +61,7 @@ def _characters(ranges: Ranges) -> Choice:
     return Choice(*options)
 
 
+_ANY = _characters([(9, 9), (0x20, _LAST)])
 _HEX = frozenset(b"0123456789abcdefABCDEF")
 _D, _LOW, _HIGH = frozenset(b"dD"), frozenset(b"89abAB"), frozenset(b"cdefCDEF")
 _CHARACTER = Choice(
@@ -135,7 +137,7 @@ def _item(kind: str, value: Any, first: bool, last: bool) -> Node:
         case "NOT_LITERAL":
             return _characters(_others([(value, value)], _LAST))
         case "ANY":
-            return _characters([(9, 9), (0x20, _LAST)])
+            return _ANY
         case "IN":
             return _characters(_members(value))
         case "BRANCH":
@@ -159,8 +161,8 @@ def _members(items: Iterable[tuple[Any, Any]]) -> Ranges:
         if kind.name == "NEGATE":
             negated = True
         elif kind.name == "CATEGORY":  # dialects agree on these only within ASCII
-            category, last = _CATEGORIES[value.name.removeprefix("CATEGORY_")], 0x7E
-            ranges += [(code, code) for code in range(0x7F) if re.match(category, chr(code))]
+            category, last = re.compile(_CATEGORIES[value.name.removeprefix("CATEGORY_")]), 0x7E
+            ranges += [(code, code) for code in range(0x7F) if category.match(chr(code))]
         else:
             ranges.append(value if kind.name == "RANGE" else (value, value))
     return _others(ranges, last) if negated else ranges
