@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from oczy.model.llamacpp.grammar.matching import matches, start
+from oczy.model.llamacpp.grammar.matching import start
 from oczy.model.llamacpp.grammar.rules import Unsupported
 from oczy.model.llamacpp.grammar.schemas import Compiler
 
@@ -21,6 +21,10 @@ def record(required=None, **properties):
         "properties": properties,
         "required": list(properties if required is None else required),
     }
+
+
+def matches(grammar, data):
+    return start(grammar).ends_after(data)
 
 
 def written(grammar, seed):
@@ -42,6 +46,7 @@ CASES = [
     (record(**{'a"\\\n': TEXT, "": WHOLE, "é ::=": {"const": 1}}), [{'a"\\\n': "", "": 0, "é ::=": 1}]),
     ({"type": ["string", "null"], "minLength": 2, "maxLength": 3}, [None, "é😀", "abc"]),
     ({"type": "string", "enum": ["a", "ab", "abc", 1, None], "maxLength": 2}, ["a", "ab"]),
+    ({"enum": [[1], [1, 2], {"a": 1}, {}], "maxItems": 1, "required": ["a"]}, [{"a": 1}, [1]]),
     ({"enum": list(range(5000))}, [0, 4999]),
     ({"anyOf": [WHOLE, {"type": "array", "items": TEXT, "minItems": 2, "maxItems": 3}]}, [1, ["a", "b"]]),
     ({"type": "array", "prefixItems": [TEXT, WHOLE], "items": False, "minItems": 1}, [["a"], ["a", 1]]),
@@ -70,7 +75,8 @@ def test_all_that_is_written_is_valid_and_usual_values_can_be_written(schema, va
         validator.validate(written(grammar, seed))
     for value in values:
         assert matches(grammar, json.dumps(value, ensure_ascii=False).encode())
-        assert matches(grammar, json.dumps(value, ensure_ascii=False, indent=2).encode())
+        indented = json.dumps(value, ensure_ascii=False, indent=2).encode()
+        assert matches(grammar, indented) or "enum" in schema  # whose values have one spelling
 
 
 BOUNDS = st.integers(-30, 130) | st.integers(-300, 300).map(lambda it: it / 4)
@@ -85,8 +91,7 @@ NUMBERS = st.fixed_dictionaries(
 def test_a_number_is_allowed_just_if_it_is_valid(schema, numbers):
     state = start(Compiler().compile({"anyOf": [schema, {"type": "null"}]}))
     for number in [*numbers, *(it for it in schema.values() if not isinstance(it, str))]:
-        end = state.after(f"{number + 0:g}".encode())
-        assert bool(end and end.complete) == Draft202012Validator(schema).is_valid(number)
+        assert state.ends_after(f"{number + 0:g}".encode()) == Draft202012Validator(schema).is_valid(number)
 
 
 KEYWORDS = (

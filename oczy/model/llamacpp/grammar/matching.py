@@ -27,6 +27,10 @@ class State:
             state = following
         return state
 
+    def ends_after(self, data: bytes) -> bool:
+        state = self.after(data)
+        return state is not None and state.complete
+
     def _rests(self, byte: int) -> Iterable[Option]:
         for stack in self._stacks:
             head = stack[0]
@@ -59,11 +63,6 @@ class _Known:
 def start(grammar: Node) -> State:
     known = _Known()
     return State(_expand([(grammar,)]), known)
-
-
-def matches(grammar: Node, data: bytes) -> bool:
-    state = start(grammar).after(data)
-    return state is not None and state.complete
 
 
 def _expand(stacks: Iterable[Option]) -> tuple[Option, ...]:

@@ -13,6 +13,18 @@ from oczy.model.llamacpp.grammar.strings import FORMATS, string
 MOST_OPTIONS = 1000  # properties of an object, alternatives of a union, and tools
 _BUDGET = 100_000  # for a request: about one for each schema read, and two for a pattern's character
 _JSON_TYPES = {dict: "object", list: "array", str: "string", float: "number", int: "integer", bool: "boolean"}
+_NARROWING = (
+    "min",
+    "max",
+    "exclusive",
+    "multiple",
+    "pattern",
+    "propert",
+    "additional",
+    "required",
+    "items",
+    "prefix",
+)
 _STRING: dict[str, Any] = {"type": "string"}
 _OBJECT: dict[str, Any] = {"type": "object"}
 
@@ -162,20 +174,10 @@ class Compiler:
     def _listed(self, values: dict[bytes, Any], keywords: Keywords) -> list[Option]:
         types = keywords.types
         kinds = {text: kind for text, value in values.items() if (kind := _type(value)) in types}
-        limits = ("min", "max", "exclusive", "multipleOf", "pattern")
-        if any(name.startswith(limits) for part in keywords.parts for name in part.schema):
+        if any(name.startswith(_NARROWING) for part in keywords.parts for name in part.schema):
             self._spend(sum(map(len, kinds)) // 5)
-            scalars = set(kinds.values()) & {"string", "number", "integer"}
-            starts = {
-                it: start(Choice(*self._typed("number" if it == "integer" else it, keywords)))
-                for it in scalars
-            }
-            ends = {text: starts[kind].after(text) for text, kind in kinds.items() if kind in starts}
-            kinds = {
-                text: kind
-                for text, kind in kinds.items()
-                if text not in ends or ((end := ends[text]) and end.complete)
-            }
+            starts = {kind: start(Choice(*self._typed(kind, keywords))) for kind in set(kinds.values())}
+            kinds = {text: kind for text, kind in kinds.items() if starts[kind].ends_after(text)}
         return [(Words(frozenset(kinds)),)] if kinds else []
 
     def _typed(self, kind: str, keywords: Keywords) -> list[Option]:
