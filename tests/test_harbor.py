@@ -2,17 +2,15 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import psutil
 import pytest
-from servers import Served, running
-from support import SMALL_MODEL, wait_for
+import upstreams
+from servers import oczy_server
+from support import SMALL_MODEL
 
 from oczy.core.resources import PACKAGE
 
@@ -50,28 +48,14 @@ def reward(result):
 
 
 @contextmanager
-def scripted(*answers):
-    """Yields its URL, and the requests that it got. After the last answer it is unavailable."""
-    requests = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            requests.append(body | {"key": self.headers["Authorization"]})
-            if len(requests) > len(answers):
-                return self.send_error(503)
-            usage = {"prompt_tokens": 10, "completion_tokens": 3}
-            self.send_response(200)
-            self.end_headers()
-            answer = {"choices": [{"message": answers[len(requests) - 1]}], "usage": usage}
-            self.wfile.write(json.dumps(answer).encode())
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/v1", requests
-        finally:
-            server.shutdown()
+def scripted(*messages):
+    """Yields its URL, and the calls that it got. After the last message it is unavailable."""
+    usage = {"prompt_tokens": 10, "completion_tokens": 3}
+    answers = [{"choices": [{"message": each}], "usage": usage} for each in messages]
+    with upstreams.scripted() as server:
+        scripts = [lambda call, answer=answer: call.send(answer) for answer in answers]
+        server.in_turn(*scripts, lambda call: call.send({}, 503))
+        yield server.url, server.calls
 
 
 def fenced(command):
@@ -84,15 +68,11 @@ def called(arguments):
 
 
 def outputs(requests):
-    return [each["content"] for each in requests[-1]["messages"] if each["role"] == "tool"]
+    return [each["content"] for each in requests[-1].body["messages"] if each["role"] == "tool"]
 
 
 def test_only_the_agent_with_memory_gets_the_correction_from_a_real_endpoint(tmp_path):
-    log, flags = tmp_path / "log", ("serve", "--port", 0, "--model", SMALL_MODEL)
-    with running(tmp_path / "home", "oczy", *flags, log=log) as process:
-        found = wait_for(lambda: re.search(r"http://\S+/v1", log.read_text()) or process.poll() is not None)
-        assert process.poll() is None, log.read_text()
-        served = Served(tmp_path / "home", process, found[0])
+    with oczy_server(tmp_path / "home", "--model", SMALL_MODEL, run=None) as served:
         served.chat("Back up the orders table.", "pg_dump -t orders > orders.sql", CORRECTION, user="me")
         for agent, notes in (("WithMemory", [CORRECTION]), ("WithoutMemory", [])):
             result = trial(tmp_path, agent, url=served.url, user="me", steps=2, max_tokens=40)
@@ -122,7 +102,8 @@ def test_commands_act_in_the_environment_and_stay_in_it(tmp_path):
     assert len(long) < 2100 and long.endswith("1000000\n\nExit status 0.")
     assert (done, reward(result)) == ("backed up customers\n\nExit status 0.", 1)
     assert not list((tmp_path / "jobs").rglob("link"))
-    assert {(it["model"], it["user"], it["key"]) for it in requests} == {("oczy", "harbor", "Bearer walrus")}
+    sent = {(it.body["model"], it.body["user"], it.headers["Authorization"]) for it in requests}
+    assert sent == {("oczy", "harbor", "Bearer walrus")}
     assert (result["agent_result"]["n_input_tokens"], result["agent_result"]["n_output_tokens"]) == (60, 18)
 
 
@@ -130,7 +111,10 @@ def test_tool_calls_and_the_limit_on_steps(tmp_path):
     with scripted(called("{"), called('{"command": "ls tables"}')) as (url, requests):
         result = trial(tmp_path, "WithoutMemory", url=url, tools="true", steps=2)
     assert (reward(result), result["agent_result"]["metadata"]["commands"]) == (0, ["ls tables"])
-    assert (requests[0]["model"], requests[0]["tools"][0]["function"]["name"]) == ("vanilla", "shell")
+    assert (requests[0].body["model"], requests[0].body["tools"][0]["function"]["name"]) == (
+        "vanilla",
+        "shell",
+    )
     assert outputs(requests)[0].startswith("Not run")
 
 

@@ -6,6 +6,7 @@ from unittest.mock import patch
 import polars as pl
 import pytest
 from support import SMALL_MODEL, FakeModel, built, oczy, record_fake_run
+from upstreams import completion, scripted
 
 import oczy as api
 from oczy.model.calls import Completion
@@ -102,6 +103,16 @@ def test_a_split_is_taught_everything_and_asked_just_what_the_metrics_count(fold
 def test_the_key_holds_the_library(folder):
     same, other = (bench(folder, library(it), "again", stage="code") for it in (250, 250.0))
     assert (same.record("code").status, other.record("code").status) == ("cached", "built")
+
+
+def test_an_upstream_writer_gets_the_same_prompts_and_the_same_grades(folder):
+    with scripted() as upstream:
+        upstream.script = lambda call: call.send(completion(follow_notes(FakeModel(), call.asked).text))
+        bench(folder, library(), "upstream", *upstream.overrides, stage="code")
+    local, remote = (api.view("bench_turns", run=it, home=folder / "home") for it in ("all", "upstream"))
+    assert local.select("answer", "outcome").equals(remote.select("answer", "outcome"))
+    sent = {"\n".join(each["content"] for each in call.body["messages"]) for call in upstream.calls}
+    assert sent == set(local["prompt"])
 
 
 def test_it_runs_only_when_it_is_named(tmp_path):
