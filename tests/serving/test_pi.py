@@ -1,4 +1,4 @@
-"""Pi, a real coding agent, works through the endpoint. Its model is scripted; the reader and memory are real."""
+"""Pi, a real coding agent, works through the endpoint. The model is scripted, and the memory is real."""
 
 import json
 import os
