@@ -141,10 +141,10 @@ def test_a_prefix_that_has_left_the_sliding_window_is_read_again(tmp_path):
         second = counting(128) + counting(9, first=50)
         _, expected = alone(llama, second, request(1))
         streams = Streams(llama, 512)
-        for prompt in (counting(400), second):
-            streams.waiting.append(Stream(prompt, request(1)))
-            while not streams.step():
-                pass
+        # The short one leaves a gap, from which llama.cpp goes on into the long one's first cells.
+        for prompts in ([counting(20), counting(390)], [second]):
+            streams.waiting.extend(Stream(prompt, request(1)) for prompt in prompts)
+            assert sum(len(streams.step()) for _ in range(5)) == len(prompts)
         assert llama.logits(8) == pytest.approx(expected, abs=0.02)
 
 
