@@ -12,6 +12,7 @@ class Tool(NamedTuple):
     name: str
     description: str
     parameters: Schema
+    strict: bool = True  # or else the arguments may depart from a schema that cannot be held
 
 
 class ToolCall(NamedTuple):

@@ -1,5 +1,6 @@
 """A chat request as a local model takes it. A field that would change the answer is followed or refused."""
 
+import json
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -31,8 +32,6 @@ _UNSUPPORTED: dict[str, tuple[str, list[Any]]] = {
     "web_search_options": ("web search", []),
 }
 
-_NO_ARGUMENTS: Schema = {"type": "object", "properties": {}}
-
 Tokens = Annotated[int, Field(ge=1)]
 Penalty = Annotated[float, Field(ge=-2, le=2)]
 Name = Annotated[Text, Field(min_length=1)]
@@ -50,9 +49,18 @@ def _only_text(content: Any) -> Any:
     return text_in(content)
 
 
+def _only_functions(tools: Any) -> Any:
+    """A tool of another type is never called, which a model may always choose."""
+    if not isinstance(tools, list):
+        return tools
+    return [it for it in tools if not isinstance(it, dict) or it.get("type", "function") == "function"]
+
+
 class _Called(Body):
     name: Name
-    arguments: Text = "{}"
+    arguments: Annotated[
+        Text, BeforeValidator(lambda it: it if isinstance(it, str) else json.dumps(it or {}))
+    ] = "{}"
 
 
 class _Call(Body):
@@ -63,7 +71,7 @@ class _Call(Body):
 class _Message(Body):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Annotated[Text | None, BeforeValidator(_only_text)] = None
-    tool_calls: list[_Call] | None = None
+    tool_calls: Annotated[list[_Call] | None, BeforeValidator(_only_functions)] = None
     tool_call_id: Text | None = None
 
     @property
@@ -76,10 +84,10 @@ class _Function(Body):
     name: Name
     description: Text | None = None
     parameters: Json | None = None
+    strict: bool | None = None
 
 
 class _Tool(Body):
-    type: Literal["function"] = "function"
     function: _Function
 
 
@@ -98,7 +106,7 @@ class _StreamOptions(Body):
 
 class LocalRequest(Body):
     messages: list[_Message]
-    tools: list[_Tool] | None = None
+    tools: Annotated[list[_Tool] | None, BeforeValidator(_only_functions)] = None
     tool_choice: Any = None
     parallel_tool_calls: bool | None = None
     response_format: _Format | None = None
@@ -132,7 +140,9 @@ class LocalRequest(Body):
     @property
     def _tools(self) -> tuple[Tool, ...]:
         functions = (each.function for each in self.tools or ())
-        return tuple(Tool(it.name, it.description or "", it.parameters or _NO_ARGUMENTS) for it in functions)
+        return tuple(
+            Tool(it.name, it.description or "", it.parameters or {}, bool(it.strict)) for it in functions
+        )
 
     @property
     def _schema(self) -> Schema | None:

@@ -51,7 +51,7 @@ def test_system_messages_parts_and_a_coding_agents_tools_are_taken(served):
         return done.choices[0].message.content
 
     asked = {"role": "user", "content": [{"type": "text", "text": "What is your name?"}]}
-    assert answer(asked, tools=[TOOL], tool_choice="none", store=False) == served.answer(
+    assert answer(asked, tools=[TOOL, {"type": "custom"}], tool_choice="none", store=False) == served.answer(
         "What is your name?", max_tokens=12
     )
     for role in ("system", "developer"):

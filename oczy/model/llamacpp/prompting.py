@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from oczy.core.errors import OczyError
-from oczy.model.dialogue import Dialogue
+from oczy.model.dialogue import Dialogue, Schema
 from oczy.model.llamacpp.answer import Form
 from oczy.model.llamacpp.call_formats import (
     LISTED,
@@ -124,17 +124,33 @@ def _grammars(dialogue: Dialogue) -> tuple[dict[str, Node], Node | None]:
         raise BadSchema(
             "tools", f"a call is required, but there is no tool {dialogue.only_tool or 'to call'}"
         )
-    for name, _, parameters in tools:
+    for name, _, parameters, strict in tools:
         try:
             if not name or not name.isprintable() or name != name.strip() or name in arguments:
                 raise Unsupported("its name must be printable, and no other tool's")
-            arguments[name] = compiler.compile(parameters or _NO_PARAMETERS, only_object=True)
+            arguments[name] = _arguments(compiler, parameters or _NO_PARAMETERS, strict)
         except Unsupported as error:
             raise BadSchema("tools", f"the tool {name!r:.80}: {error}") from error
     try:
         return arguments, None if dialogue.schema is None else compiler.compile(dialogue.schema)
     except Unsupported as error:
         raise BadSchema("response_format", f"the response format's schema: {error}") from error
+
+
+def _arguments(compiler: Compiler, parameters: Schema, strict: bool) -> Node:
+    """A client's tools are seldom its user's own, and one odd schema must not stop every chat."""
+    try:
+        return compiler.compile(parameters, only_object=True)
+    except Unsupported:
+        if strict:
+            raise
+    names = dict.fromkeys(
+        declared if isinstance(declared := parameters.get("properties"), dict) else (), True
+    )
+    needed = required if isinstance(required := parameters.get("required"), list) else []
+    return compiler.compile(
+        {"properties": names, "required": [it for it in names if it in needed]}, only_object=True
+    )
 
 
 def _with_objects(turns: Sequence[Turn], hider: Hider) -> list[Turn]:

@@ -164,7 +164,7 @@ def test_the_prompt_is_what_transformers_makes_of_the_tools_and_their_history(ll
     calls = [{"function": {"name": name, "arguments": json.loads(given)}} for name, given in CALLS]
     messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "", "tool_calls": calls}]
     messages += [{"role": "tool", "content": text} for text in ("Rain", "Noon")]
-    tools = [{"type": "function", "function": TOOLS[0]._asdict()}]
+    tools = [{"type": "function", "function": dict(zip(Tool._fields[:3], TOOLS[0], strict=False))}]
     (text,), _ = render_jinja_template([messages], tools, chat_template=TAGS, add_generation_prompt=True)
     ids, _ = Scripted(llama, TAGS).prompter.prepare(asking(*history(), tools=TOOLS[:1]))
     assert ids == llama.tokenize(f"<s>{text}", control=True)
@@ -208,6 +208,17 @@ def test_a_bad_schema_names_its_field(llama, fields, field, cause):
     with pytest.raises(BadSchema, match=cause) as caught:
         Scripted(llama, TAGS).prompt(asking(**fields))
     assert caught.value.field == field
+
+
+def test_a_tool_that_is_not_strict_keeps_its_names_where_its_schema_cannot_be_held(llama):
+    schema = {"properties": {"tags": {"type": "array", "uniqueItems": True}}, "required": ["tags"]}
+    model, tool = Scripted(llama, chatml()), Tool("tag", "", schema, strict=False)
+    script = '<tool_call>[{"name": "tag", "arguments": {"tags": [1]}}]</tool_call>'
+    assert called(model.answer(asking(tools=(tool,)), script)) == [("tag", '{"tags": [1]}')]
+    (call,) = model.answer(asking(tools=(tool,)), script.replace("tags", "x")).calls
+    assert json.loads(call.arguments).keys() == {"tags"}
+    with pytest.raises(BadSchema, match="uniqueItems"):
+        model.prompt(asking(tools=(tool._replace(strict=True),)))
 
 
 def streamed(path, *asked):
