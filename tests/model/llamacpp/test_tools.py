@@ -215,7 +215,7 @@ def test_a_tool_that_is_not_strict_keeps_its_names_where_its_schema_cannot_be_he
     model, tool = Scripted(llama, chatml()), Tool("tag", "", schema, strict=False)
     script = '<tool_call>[{"name": "tag", "arguments": {"tags": [1]}}]</tool_call>'
     assert called(model.answer(asking(tools=(tool,)), script)) == [("tag", '{"tags": [1]}')]
-    (call,) = model.answer(asking(tools=(tool,)), script.replace("tags", "x")).calls
+    (call,) = model.answer(asking(tools=(tool,), parallel_calls=False), script.replace("tags", "x")).calls
     assert json.loads(call.arguments).keys() == {"tags"}
     with pytest.raises(BadSchema, match="uniqueItems"):
         model.prompt(asking(tools=(tool._replace(strict=True),)))
