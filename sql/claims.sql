@@ -45,9 +45,13 @@ select
     end as verdict,
     case
         when count(verdict) = 0 then subject || ' was not run'
-        when bool_and(verdict = 'success') then 'every part holds' || if(
-            exists (from unmeasured), ', against text and position: logs have no logprob or context baseline', ''
-        )
+        when bool_and(verdict = 'success') then 'every part holds' || case
+            when exists (from unmeasured where subject = 'context')
+                then ', against text and position: logs have no logprob or context baseline'
+            when claim = 'predictive_claim' and exists (from unmeasured)
+                then ', against text and context: the writer gave no log-probabilities'
+            else ''
+        end
         else string_agg(finding, '; ' order by rank, finding) filter (verdict != 'success')
     end as reason
 from claimed

@@ -1,4 +1,4 @@
--- One row per metric that a critic trained on logs cannot have, with the reason. None for other runs.
+-- One row per metric that a run cannot have, with the reason: it is on logs, or its writer gave no log-probabilities.
 with arms as (
     select modulator as subject, condition from modulator_signals
     union
@@ -21,3 +21,8 @@ lacking as (
 select *, 'all' as slice, 'all' as slice_value, 0 as n, 0 as n_groups
 from lacking
 where exists (from traces where kind = 'log') and exists (from predictions)
+union all
+select
+    unnest(['accept_pred_auc', 'critic_auc_delta']), 'logprob', null, 'the writer gave no log-probabilities',
+    'all', 'all', 0, 0
+where exists (from predictions where critic = 'context') and not exists (from predictions where critic = 'logprob')

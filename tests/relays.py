@@ -14,7 +14,7 @@ from upstreams import KEY_ENV
 from oczy.pipeline.configure import Request
 from oczy.serving.access import Access
 from oczy.serving.app import create_app
-from oczy.serving.launch import opened
+from oczy.serving.launch import Server, opened
 
 
 @contextmanager
@@ -28,12 +28,12 @@ def relaying(folder, overrides, **access):
         socket.create_server(("127.0.0.1", 0)) as listener,
     ):
         app = create_app(service, relay, Access(**access))
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
+        server = Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=60))
         (thread := threading.Thread(target=server.run, args=[[listener]])).start()
         try:
             wait_for(lambda: server.started)
             served = Served(folder / "home", None, f"http://127.0.0.1:{listener.getsockname()[1]}/v1")
-            served.service = service
+            served.service, served.server = service, server
             yield served
         finally:
             server.should_exit = True

@@ -109,6 +109,7 @@ def datasets(as_json: AsJson = False) -> None:
         try:
             with open_dataset(home, name) as dataset:
                 rows.append({"name": name, **dataset.counts()._asdict()})
+                dataset.mention_model_labels()
         except OczyError as error:
             notice(str(error))
             rows.append({"name": name, **dict.fromkeys(Counts._fields)})

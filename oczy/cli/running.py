@@ -10,7 +10,7 @@ from oczy.cli.options import AsJson, By, DryRun, with_request
 from oczy.core.errors import OczyError, suggest
 from oczy.orchestration.execute import execute
 from oczy.orchestration.timetable import NIGHTLY, read_timetable, watched_folder
-from oczy.pipeline.configure import Request, scanning
+from oczy.pipeline.configure import Request, configure, scanning
 from oczy.pipeline.graph import BENCHES, CURRICULUM, NAMES
 from oczy.pipeline.results import print_summary
 from oczy.pipeline.runner import Pipeline, Step
@@ -60,7 +60,9 @@ def bench(
     """Measure the assistant, its memories and steering, and record the figures as a run."""
     if which is not None and which not in _BENCH_NAMES:
         raise OczyError(f"there is no benchmark '{which}'; {suggest(which, _BENCH_NAMES)}")
-    names, given = f"bench.names={which or ','.join(_BY_DEFAULT)}", request.overrides or ()
+    upstream = configure(request, default_home()).upstream.url
+    usual = [name for name in _BY_DEFAULT if not (upstream and name == "cortex")]
+    names, given = f"bench.names={which or ','.join(usual)}", request.overrides or ()
     if data is not None:
         if which not in ("chat", "facts", "code"):
             raise OczyError("--data: is for `oczy bench chat`, `facts` and `code`")

@@ -11,6 +11,7 @@ from typer import Argument, Option, Typer
 from oczy.cli.options import AsJson, with_request
 from oczy.core.display import counted, one_line
 from oczy.core.progress import notice
+from oczy.datasets.dataset import JUDGE
 from oczy.orchestration.execute import execute
 from oczy.pipeline.configure import Request, scanning
 from oczy.pipeline.provenance import provenance_lines
@@ -65,6 +66,7 @@ def score(
         notice(f"The reply reader of run '{critic_run}' is not trained ({unfit}): it gives one constant")
         top, threshold = 0, math.inf  # it finds nothing, and only labels make pairs
     written, result = [], run.report() | {"turns": len(scored), "metrics": metrics}
+    result |= {"model_labelled": sum(each.turn.label_source == JUDGE for each in scored)}
     if out:
         scores.write_scores(out, scored)
         written.append(f"Scores: {out} ({len(scored)} turns)")

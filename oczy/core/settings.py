@@ -173,6 +173,7 @@ class ServeSettings(Section):
     queue: Annotated[int, Field(ge=0, strict=True)] = 64
     body_bytes: Count | None = None
     max_tokens: Count = 512
+    skip_chores: StrictBool = True
 
 
 class UpstreamSettings(Section):
@@ -180,6 +181,7 @@ class UpstreamSettings(Section):
 
     url: Text | None = None
     model: Text | None = None
+    revision: Text | None = None
     options: Text | None = None
     concurrency: Annotated[Count, Field(le=1024)] = 4
     retries: Annotated[int, Field(ge=0, strict=True)] = 6

@@ -51,6 +51,11 @@ _CHORE = re.compile(r"\s*### Task:\n(?=.*\n<chat_history>)|\s*<task-notification
 _COMMAND = re.compile(
     r"<command-name>([^<]*)</command-name>(?:[^<]|<(?!command-args>))*+(?:<command-args>(.*?)</c)?", re.DOTALL
 )
+# Of agents whose model calls tools in text. The result of a question is the user's own answer.
+_RESULT = re.compile(
+    r"\s*(?:\[(?!ask_|attempt_completion|\w+_respond)\w+(?: [^\n]{0,500})?\] Result:"
+    r"|\[ERROR\] You did not use a tool)"
+)
 _EDITOR = "# Context from my IDE setup:", "## My request for Codex:"
 
 
@@ -86,6 +91,11 @@ def request_in(text: str) -> str:
     ):
         said = said.rpartition("<user_query>")[2].rstrip().removesuffix("</user_query>")
     return text if said == text else said.strip()
+
+
+def is_tool_output(text: str) -> bool:
+    """Of a message in the user's name: it opens as a tool's result does, or is all a client's tags."""
+    return bool(_RESULT.match(text) or (text.lstrip().startswith("<") and not request_in(text)))
 
 
 def command_in(text: str) -> str:

@@ -47,9 +47,17 @@ class Learner:
         return lesson
 
     def _hear(self, agent: Agent, messages: Sequence[Message]) -> tuple[Hearing, ReplyKind | None]:
-        """An opening message corrects no answer, and is worth a mention only if it teaches."""
+        """An opening message corrects no answer, and is worth a mention only if it teaches.
+
+        No history shows that it was sent before, but its note does.
+        """
         exchange = agent.exchange(messages)
         kind = agent.read([exchange])[0].kind
         if exchange.request or exchange.answer:
             return self.listener.hear(exchange), kind
-        return (Hearing(None, 1.0), kind) if teaches(exchange, agent.read) else (Hearing(), None)
+        is_known = agent.memory and any(it.text == exchange.reply for it in agent.memory.active.values())
+        return (
+            (Hearing(None, None if is_known else 1.0), kind)
+            if teaches(exchange, agent.read)
+            else (Hearing(), None)
+        )

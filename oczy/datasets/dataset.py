@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from oczy.core.display import counted
 from oczy.core.errors import OczyError, TransientError, suggest
+from oczy.core.progress import notice
 from oczy.core.turns import Outcome
 from oczy.datasets.schema import FORMAT, format_of, upgrade
 from oczy.store.digests import digest
@@ -25,22 +27,28 @@ WHERE pool IN (
     SELECT pool FROM pools JOIN turns USING (conversation_id, position) WHERE label_source = 'sheet_random'
 )
 ORDER BY conversation_id, position"""
-_TURNS = """
-SELECT turn.conversation_id || ':' || turn.position, turn.conversation_id, coalesce({branch}, turn.position),
-    turn.request, turn.answer, coalesce(turn.reply, nullif(coalesce(next.request, turn.next_request), '')),
-    turn.outcome, turn.label_source,
-    iif(turn.position < 0, json_set(coalesce(turn.extra, '{{}}'), '$.regenerated', json('true')), turn.extra)
-FROM {turns} AS turn
+_REPLY = "coalesce(turn.reply, nullif(coalesce(next.request, turn.next_request), ''))"
+# A model's verdict holds only for the texts that it saw.
+_FROM = f"""
+FROM turns AS turn
 LEFT JOIN turns AS next ON next.conversation_id = turn.conversation_id AND next.position = turn.position + 1
     AND turn.position >= 0
-{where}
+LEFT JOIN {{judgements}} AS judged ON judged.conversation_id = turn.conversation_id
+    AND judged.position = turn.position AND judged.text_key = turn.text_key AND judged.reply = {_REPLY}"""
+_NO_JUDGEMENTS = "(SELECT NULL conversation_id, NULL position, NULL text_key, NULL reply, NULL verdict)"
+_TURNS = f"""
+SELECT turn.conversation_id || ':' || turn.position, turn.conversation_id,
+    coalesce({{branch}}, turn.position), turn.request, turn.answer, {_REPLY}, coalesce(turn.outcome, verdict),
+    iif(turn.outcome IS NULL AND verdict IS NOT NULL, '{JUDGE}', turn.label_source),
+    iif(turn.position < 0, json_set(coalesce(turn.extra, json_object()), '$.regenerated', json('true')),
+        turn.extra)
+{_FROM}
+{{where}}
 ORDER BY turn.conversation_id, 3, turn.position >= 0, -turn.position"""
-_WITH_JUDGEMENTS = f"""(
-    SELECT conversation_id, position, request, answer, reply, next_request, extra, {{branch}}
-        coalesce(outcome, verdict) AS outcome,
-        iif(outcome IS NULL AND verdict IS NOT NULL, '{JUDGE}', label_source) AS label_source
-    FROM turns LEFT JOIN judgements USING (conversation_id, position)
-)"""
+_VERDICTS = f"""
+SELECT turn.conversation_id || ':' || turn.position, model, verdict, turn.outcome
+{_FROM}
+WHERE verdict NOTNULL"""
 _COUNTS = """
 SELECT count(*), count(DISTINCT conversation_id), count(*) FILTER (WHERE outcome = 'corrected'),
     count(*) FILTER (WHERE outcome = 'accepted'), count(*) FILTER (WHERE outcome IS NULL)
@@ -70,6 +78,13 @@ class LogTurn(NamedTuple):
     @property
     def is_labelled_by_a_person(self) -> bool:
         return self.outcome is not None and self.label_source != JUDGE
+
+
+class Verdict(NamedTuple):
+    turn_id: str
+    model: str
+    outcome: Outcome
+    persons: Outcome | None  # label, which stands above it
 
 
 class Counts(NamedTuple):
@@ -106,7 +121,7 @@ class Dataset:
         """
         ids = [] if conversation_id is None else [conversation_id]
         query = _TURNS.format(
-            turns=self._labelled_turns,
+            judgements="judgements" if self._has_table("judgements") else _NO_JUDGEMENTS,
             branch="turn.branch_at" if format_of(self.db) > 1 else "NULL",
             where="WHERE turn.conversation_id = ?" * len(ids),
         )
@@ -124,18 +139,24 @@ class Dataset:
         """By turn id, if the pool has a random label. All its turns were equally likely to get that."""
         return dict(self.db.execute(_SAMPLED_POOLS)) if self._has_table("pools") else {}
 
-    @property
-    def _labelled_turns(self) -> str:
-        """An SQL table expression, in which a model's label shows where no person gave one."""
-        branch = "branch_at," * (format_of(self.db) > 1)
-        return _WITH_JUDGEMENTS.format(branch=branch) if self._has_table("judgements") else "turns"
+    def verdicts(self) -> list[Verdict]:
+        found = (
+            self.db.execute(_VERDICTS.format(judgements="judgements"))
+            if self._has_table("judgements")
+            else ()
+        )
+        return list(map(Verdict._make, found))
+
+    def mention_model_labels(self) -> None:
+        if count := sum(each.persons is None for each in self.verdicts()):
+            notice(f"Model-labelled, by `oczy label --judge`: {counted(count, 'turn')} of '{self.name}'.")
 
     def _has_table(self, name: str) -> bool:
         return self.db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchone() is not None
 
-    def counts(self, of: str | None = None) -> Counts:
-        """`of` is an SQL table expression with the columns of `turns`."""
-        return Counts(*self.db.execute(_COUNTS + (of or self._labelled_turns)).fetchone())
+    def counts(self, of: str = "turns") -> Counts:
+        """`of` is an SQL table expression with the columns of `turns`. Only people's labels count."""
+        return Counts(*self.db.execute(_COUNTS + of).fetchone())
 
     def erasures(self) -> int:
         return int(self.db.execute("SELECT count(*) FROM forgotten").fetchone()[0])

@@ -75,6 +75,8 @@ POOLS = """CREATE TABLE IF NOT EXISTS pools (  -- the first random draw that cou
 JUDGEMENTS = """CREATE TABLE IF NOT EXISTS judgements (  -- labels by a model
     conversation_id TEXT NOT NULL,
     position INTEGER NOT NULL,
+    text_key BLOB NOT NULL,  -- with `reply`, what it saw
+    reply TEXT NOT NULL,
     model TEXT NOT NULL,
     verdict TEXT NOT NULL,
     PRIMARY KEY (conversation_id, position)

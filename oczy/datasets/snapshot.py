@@ -51,6 +51,7 @@ class Snapshot:
 def take_snapshot(home: Path, name: str, limit: int | None) -> Snapshot:
     with open_dataset(home, name) as dataset:
         erasures, turns, pools = dataset.erasures(), list(dataset.turns()), dataset.sampled_pools()
+        dataset.mention_model_labels()
     if not turns:
         raise OczyError(f"dataset '{name}' holds no turn; `oczy import` adds some")
     if limit is not None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from oczy.core.display import quoted
 from oczy.core.errors import OczyError, suggest
+from oczy.datasets.dataset import JUDGE
 from oczy.ingest import names as usual
 from oczy.ingest.labels import means_accepted, read_label, vote
 from oczy.ingest.names import plain_name
@@ -104,7 +105,7 @@ class Columns:
         `earlier` and `signed` are the dataset's tables `earlier_columns` and `signed_columns`.
         """
         self.given: dict[str, str] = {}
-        self.signed = set(signed)
+        self.signed, self.model_labels = set(signed), 0
         self._arguments = dict(given), list(remembered), list(earlier)
         self._unmet: dict[str, str] = {}
         for spelling, names in given.items():
@@ -145,6 +146,11 @@ class Columns:
     def label(self, cells: Cells, layout: Layout) -> Label | None:
         """What a 0 means is known only once every value of its column has been seen: see `settled`."""
         if not (field := layout.label_field):
+            return None
+        if (
+            layout.named(cells, "labelsource") == JUDGE
+        ):  # of `oczy score --out`; it must not pass for a person's
+            self.model_labels += 1
             return None
         column = layout.fields[field]
         outcome = read_label(cells[column], field, column)

@@ -227,6 +227,8 @@ class _Import:
     def _all_notes(self, repeated: int, regenerated: int) -> Iterator[str]:
         merger = self._merger
         yield from self._notes
+        if self.columns.model_labels:
+            yield "labels whose label_source is 'judge' are a model's, and were left out"
         for column, value in self._assembler.undated.items():
             yield f"{quoted(value)} in {quoted(column)} is no date; such records stay in file order"
         if repeated:

@@ -45,7 +45,7 @@ class Served(NamedTuple):
     user: str
     request: str
     answer: str  # all that was said since the request
-    so_far: str | None  # the answer up to the tool calls from which this completion goes on
+    so_far: str | None  # the answer from which this completion goes on, as after tool calls
     follows: Exchange | None
     extra: Extra
 
@@ -106,7 +106,7 @@ class Journal:
         with self._changing() as dataset:
             if turn.alias:
                 dataset.db.execute("INSERT INTO aliases VALUES (?, ?)", [turn.alias, turn.id])
-            if place := self._awaiting_tools(dataset, turn):
+            if place := self._begun(dataset, turn):
                 dataset.db.execute(
                     "UPDATE turns SET text_key = ?, answer = ?, extra = ? "
                     "WHERE conversation_id = ? AND position = ?",
@@ -148,16 +148,18 @@ class Journal:
         )
         return [Place(*row) for row in found]
 
-    def _awaiting_tools(self, dataset: Dataset, turn: Served) -> Place | None:
-        """Rounds of tool calls are one turn, as they are in the history that the client sends later."""
+    def _begun(self, dataset: Dataset, turn: Served) -> Place | None:
+        """Rounds of tool calls are one turn, as in a later history. A round that broke off is replaced."""
         if turn.so_far is None:
             return None
-        begun = Exchange(turn.request, turn.so_far, "")
-        for place in self._places(dataset, turn.user, turn.extra["model"], begun):
+        for place in self._places(
+            dataset, turn.user, turn.extra["model"], Exchange(turn.request, turn.so_far, "")
+        ):
             stored = StoredTurns(dataset.db, place.conversation_id).turn(place.position)
-            is_open = stored and stored.answer == turn.so_far and _open_end(dataset, [place])
-            if stored and is_open and json.loads(stored.extra or "{}").get("finish_reason") == "tool_calls":
-                return place
+            if stored and _open_end(dataset, [place]):
+                broke_off = json.loads(stored.extra or "{}").get("finish_reason") in ("error", "cancelled")
+                if broke_off or stored.answer == turn.so_far:
+                    return place
         return None
 
     def _append(

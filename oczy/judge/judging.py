@@ -11,11 +11,12 @@ from oczy.core.errors import OczyError
 from oczy.core.progress import notice, progress_bar
 from oczy.core.turns import Exchange, Outcome
 from oczy.datasets.dataset import Dataset, LogTurn
-from oczy.datasets.judgements import Judgements
+from oczy.datasets.judgements import add_judgement
 from oczy.judge.agreement import Agreement, agreement
 from oczy.judge.question import question, verdict
 from oczy.model.upstream.address import Upstream
-from oczy.model.upstream.batch import Batch, Rejected
+from oczy.model.upstream.batch import Batch
+from oczy.model.upstream.choices import Rejected
 from oczy.store.digests import digest
 
 _HOPELESS = 10  # calls without one label
@@ -48,31 +49,36 @@ class Judged(NamedTuple):
 
 def judge(dataset: Dataset, upstream: Upstream, size: int) -> Judged:
     """Up to `size` turns that no person has labelled, and as many that one has. Each is saved as it comes."""
-    judgements = Judgements(dataset, upstream.model)
-    known = judgements.turn_ids()
+    known = {each.turn_id for each in dataset.verdicts() if each.model == upstream.model}
 
     def sample(by_people: bool) -> list[LogTurn]:
         open_turns = (
             each for each in dataset.turns() if each.reply is not None and each.turn_id not in known
         )
         fitting = (each for each in open_turns if each.is_labelled_by_a_person == by_people)
-        return heapq.nsmallest(size, fitting, key=lambda each: digest(["judge", each.turn_id]))
+        # Each run has an order of its own, or the turns that get no answer would come to fill it.
+        return heapq.nsmallest(size, fitting, key=lambda each: digest([len(known), each.turn_id]))
 
     turns = [*sample(False), *sample(True)]
     if size and not (turns or known):
         raise OczyError(f"dataset '{dataset.name}' has no turn with a reply, which is what the judge goes by")
     counts: Counter[str] = Counter()
-    for turn, outcome in _verdicts(upstream, turns):
+    for turn, outcome in _verdicts(upstream, turns, proven=bool(known)):
         if outcome:
-            judgements.add(turn, outcome)
+            add_judgement(dataset, turn, upstream.model, outcome)
         counts["unanswered" if not outcome else "checked" if turn.is_labelled_by_a_person else outcome] += 1
     totals = {each: counts[each] for each in ("corrected", "accepted", "checked", "unanswered")}
-    return Judged(upstream.model, agreement=agreement(judgements.beside_people()), **totals)
+    both = (
+        (it.persons, it.outcome) for it in dataset.verdicts() if it.persons and it.model == upstream.model
+    )
+    return Judged(upstream.model, agreement=agreement(both), **totals)
 
 
-def _verdicts(upstream: Upstream, turns: Sequence[LogTurn]) -> Iterator[tuple[LogTurn, Outcome | None]]:
+def _verdicts(
+    upstream: Upstream, turns: Sequence[LogTurn], *, proven: bool
+) -> Iterator[tuple[LogTurn, Outcome | None]]:
+    """A judge is `proven` once it has given a label."""
     questions = [question(Exchange(each.request, each.answer, each.reply or "")) for each in turns]
-    any_label = False
     with (
         closing(Batch(upstream)) as batch,
         progress_bar("judge", len(turns), "turns") as done,
@@ -80,12 +86,12 @@ def _verdicts(upstream: Upstream, turns: Sequence[LogTurn]) -> Iterator[tuple[Lo
     ):
         for number, (at, call) in enumerate(calls, 1):
             try:
-                text = call.result().text
+                text = call.result().answer(upstream.name)
                 outcome, why = verdict(text), f"{upstream.name}: answered {quoted(one_line(text, 60))}"
             except Rejected as error:
                 outcome, why = None, str(error)
-            any_label = any_label or outcome is not None
-            if not any_label and number == min(_HOPELESS, len(turns)):
+            proven = proven or outcome is not None
+            if not proven and number == min(_HOPELESS, len(turns)):
                 raise OczyError(f"no label in {counted(number, 'call')}, so no more are made. {why}")
             if not outcome:
                 notice(f"No label for {quoted(turns[at].turn_id)}. {why}")

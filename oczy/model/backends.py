@@ -31,7 +31,7 @@ class Backends:
         local = LlamaCpp(settings.model)
         self.reader: Backend[StateReader] = local
         self.writer: Backend[Writer] = local
-        if settings.upstream.url or settings.upstream.model:
+        if settings.upstream.url:
             from oczy.model.upstream.writer import UpstreamBackend
 
             self.writer = UpstreamBackend(settings)

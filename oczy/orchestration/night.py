@@ -1,5 +1,6 @@
 """A night on logs: import what was dropped into the watched folder, then scan or score the dataset."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -32,8 +33,9 @@ def run_night(request: Request, watch: str | None) -> dict[str, Any]:
         if settings.scan.enabled:
             return _scan(request)
     with open_dataset(home, name) as dataset:
-        counts = dataset.counts()
-    if logs.critic is None and min(counts.corrected, counts.accepted) < _LABELS_TO_TRAIN:
+        counts, judged = dataset.counts(), Counter(it.outcome for it in dataset.verdicts() if not it.persons)
+    fewest = min(counts.corrected + judged["corrected"], counts.accepted + judged["accepted"])
+    if logs.critic is None and fewest < _LABELS_TO_TRAIN:
         given = request.overrides or ()
         lessons = replace(
             request,

@@ -44,6 +44,8 @@ def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """{'a': {'b': 1}} as {'a.b': 1}."""
     flat: dict[str, Any] = {}
     for name, value in values.items():
+        if f"{prefix}{name}" == "upstream.options" and isinstance(value, dict):  # its names are the server's
+            value = json.dumps(value, default=str)
         is_section = value and isinstance(value, dict)
         flat |= flatten(value, f"{prefix}{name}.") if is_section else {f"{prefix}{name}": value}
     return flat
@@ -51,7 +53,7 @@ def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 DEFAULTS = flatten(Settings().model_dump(mode="json"))
 _TEXT_SETTINGS = {"curriculum", "grader", "model", "model.source", "model.revision", "model.chat_template"}
-_TEXT_SETTINGS |= {"upstream.url", "upstream.model", "upstream.options"}
+_TEXT_SETTINGS |= {"upstream.url", "upstream.model", "upstream.revision", "upstream.options"}
 _TEXT_SETTINGS |= {"dask.address", "logs", "logs.dataset", "logs.critic", "scan.time", "bench.data"}
 
 
@@ -99,6 +101,8 @@ def configure(request: Request, home: Path, runs: Sequence[Run] | None = None) -
     _check_together(settings, request, origins)
     if settings.upstream.url:
         _check_upstream(settings, origins)
+    elif settings.upstream.model and not origins["upstream.model"].startswith("--from"):
+        raise OczyError("--upstream: is missing; --upstream-model names a model on that server")
     return settings
 
 

@@ -14,7 +14,7 @@ from oczy.model.upstream.writer import UpstreamBackend
 from oczy.pipeline.sources import Sources
 from oczy.stages.curriculum.curriculum import limited
 
-_ASSISTANTS = 3  # that the chat and facts benchmarks compare
+_ASSISTANTS = 3  # that the chat and facts benchmarks compare; the code benchmark adds a ceiling
 
 
 class UpstreamCalls(NamedTuple):
@@ -63,4 +63,8 @@ def _turns(stage: str, sources: Sources, settings: Settings) -> int | None:
             return _ASSISTANTS * len(sources.chats[: settings.limit])
         case "facts":
             return _ASSISTANTS * len(sources.facts[: settings.limit]) * len(settings.seeds)
+        case "code":
+            sizes = sorted((len(each.tasks) for each in sources.library.conventions), reverse=True)
+            tasks = sum(sizes[: settings.limit]) + len(sources.library.controls[: settings.limit])
+            return (_ASSISTANTS + 1) * tasks
     return None

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from oczy.agent.prompts import Frame
 from oczy.core.errors import cause, place
 from oczy.core.json_values import valid
-from oczy.core.spoken import answer_in, text_in
+from oczy.core.spoken import answer_in, is_tool_output, text_in
 from oczy.core.turns import Exchange, Outcome
 from oczy.model.calls import Message
 from oczy.serving.chores import is_chore
@@ -35,6 +35,11 @@ class ChatMessage(Body):
     role: str
     content: Any = None
 
+    @cached_property
+    def speaker(self) -> str:
+        """Its role, but that some agents send their tools' output as the user's."""
+        return "tool" if self.role == "user" and is_tool_output(text_in(self.content)) else self.role
+
 
 class Chat(Body):
     model: str
@@ -55,7 +60,7 @@ class Chat(Body):
     @cached_property
     def spoken(self) -> list[Message]:
         """What the user and the assistant said, without instructions, reasoning or tools' output."""
-        said = (each for each in self.messages if each.role in ("user", "assistant"))
+        said = (each for each in self.messages if each.speaker in ("user", "assistant"))
         return [
             Message("user", joined(*(text_in(each.content) for each in run)))
             if role == "user"
@@ -68,15 +73,28 @@ class Chat(Body):
         return next((each.content for each in reversed(self.spoken) if each.role == "user"), "")
 
     @property
+    def request_at(self) -> int | None:
+        """The place of the user's last message."""
+        return max((at for at, each in enumerate(self.messages) if each.speaker == "user"), default=None)
+
+    @property
     def answer_so_far(self) -> str | None:
-        """If the request only brings the results of tool calls."""
-        goes_on = self.messages[-1].role in ("tool", "function") and self.spoken
-        return self.spoken[-1].content if goes_on and self.spoken[-1].role == "assistant" else None
+        """If the request only brings the results of tool calls, or asks to go on."""
+        return self.spoken[-1].content if self.spoken and self.spoken[-1].role == "assistant" else None
+
+    def whole_answer(self, text: str) -> str:
+        """As `spoken` will find it in a later history."""
+        so_far = self.answer_so_far or ""
+        return (
+            answer_in(so_far + text)
+            if self.messages[-1].role == "assistant"
+            else joined(so_far, answer_in(text))
+        )
 
     @cached_property
-    def is_chore(self) -> bool:
+    def seems_a_chore(self) -> bool:
         system = joined(*(text_in(it.content) for it in self.messages if it.role in ("system", "developer")))
-        return is_chore(system, self.request)
+        return is_chore(system if len(self.spoken) == 1 else "", self.request)
 
     def exchanges(self) -> Iterator[tuple[int, Exchange]]:
         """Every earlier answer between a request and a reply, with the reply's place in `spoken`."""
@@ -127,9 +145,8 @@ def joined(*texts: str) -> str:
     return "\n\n".join(filter(None, texts))
 
 
-def framed(messages: list[Json], frame: Frame) -> list[Json]:
-    """With the notes around the text of the user's last message, and all else as the client sent it."""
-    at = max((at for at, each in enumerate(messages) if each["role"] == "user"), default=None)
+def framed(messages: list[Json], at: int | None, frame: Frame) -> list[Json]:
+    """With the notes around the text of the message `at` that place, and all else as the client sent it."""
     if at is None or not any(frame):
         return messages
     content = messages[at].get("content")

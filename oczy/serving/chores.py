@@ -5,15 +5,18 @@ import re
 _HEAD = 400  # characters, in which a chore says what it is
 _ORDER = (
     r"(?:^|[.:!,]\s+|\b(?:please|to|and)\s+)"
-    r"(?:generate|create|write|provide|suggest|give|make|analy[sz]e|summari[sz]e|reply with|come up with)\b"
+    r"(?:generate|create|write|provide|suggest|give|reply with|come up with)"
+    r"(?: (?:me|\w+ conversation|\w+ chat))?|^\d\.|\bsummari[sz]e [^.\n]{0,40} into"
 )
+# Between the order and its object: "a short, four to five word", and not "a query that finds the".
+_QUALITIES = r" (?:(?!(?:the|that|which|of|for|with|and|its?|\w+ing)\b)[\w,-]+ ){0,8}"
 # The chat itself, and not "the chat window".
 _CHAT = (
     r"\b(?:the|this|our|following|above|preceding|user's) (?:\w+ )?(?:conversation|chat|dialogue)"
     r"(?: ?(?:$|[^\w ])| (?:history|above|below|so far|a|and|in|into|that|using|with|without|between)\b)"
 )
-_TITLE = r"\b(?:title|(?:conversation|chat) a name)\b"
-_LABELS = rf"{_TITLE}|\b(?:tags|follow-?up (?:questions|prompts)|search queries)\b"
+_TITLE = r"(?:title|(?<=conversation a )name|(?<=chat a )name)\b"
+_LABELS = rf"{_TITLE}|(?:tags|follow-?up (?:questions|prompts)|search queries)\b"
 _RULE = r"\b(?:always|never|from now on|every|each|whenever|don't|do not|if|when)\b"
 _TRANSCRIPT_TAGS = ("chat_history", "conversation")
 
@@ -24,16 +27,17 @@ def is_chore(system: str, request: str) -> bool:
         before, _, rest = request.partition(f"<{tag}>")
         _, closed, after = rest.rpartition(f"</{tag}>")
         task = f"{before}{after}".lstrip()[:_HEAD]
-        if closed and (task.startswith("### Task:") or _has(f"{_LABELS}|summar", task)):
+        if closed and (task.startswith("### Task:") or _has(rf"\b(?:{_LABELS}|summar)", task)):
             return True
     if _has(r"\Ayou are an? (?:\w+ )?title (?:generator|writer)", system[:_HEAD]):
         return True
-    return _orders(_LABELS, request) or (len(system) < 2 * _HEAD and _orders(_TITLE, system))
+    only_titles = len(system) < 2 * _HEAD and not _has(r"\b(?:then|also|answer the|help the)\b", system)
+    return _orders(_LABELS, request) or (only_titles and _orders(_TITLE, system))
 
 
 def _orders(thing: str, text: str) -> bool:
     """Once, and of the chat itself: not a title for something else, and not a rule for all answers."""
-    order = _has(rf"(?:{_ORDER})[\s\S]*?(?:{thing})", head := text[:_HEAD])
+    order = _has(rf"(?:{_ORDER}){_QUALITIES}(?:{thing})", head := text[:_HEAD])
     return bool(order and _has(_CHAT, head) and not _has(_RULE, head[: order.end()]))
 
 

@@ -8,20 +8,40 @@ from typing import Any, TypeVar
 from fastapi import Request
 
 T = TypeVar("T")
-_running: set[asyncio.Task[Any]] = set()  # the event loop keeps only weak references to its tasks
+# The event loop keeps only weak references to its tasks.
+_running: set[asyncio.Task[Any]] = set()
+_watchers: set[asyncio.Task[None]] = set()
 
 
 def detached(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
     """A task of its own, so that a turn is logged whatever becomes of its connection."""
-    task = asyncio.create_task(work)
-    _running.add(task)
-    task.add_done_callback(_running.discard)
+    return _held(work, _running)
+
+
+def watching(request: Request) -> asyncio.Task[None]:
+    """It is done once the client hangs up, or the server does."""
+
+    async def until_hung_up() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    return _held(until_hung_up(), _watchers)
+
+
+def hang_up_on_all() -> None:
+    for each in _watchers:
+        each.cancel()
+
+
+async def all_logged() -> None:
+    while _running:
+        await asyncio.wait(_running)
+
+
+def _held(work: Coroutine[Any, Any, T], tasks: set[asyncio.Task[T]]) -> asyncio.Task[T]:
+    tasks.add(task := asyncio.create_task(work))
+    task.add_done_callback(tasks.discard)
     return task
-
-
-async def until_hung_up(request: Request) -> None:
-    while (await request.receive())["type"] != "http.disconnect":
-        pass
 
 
 def event(content: object) -> str:

@@ -1,5 +1,6 @@
 """Loads the model and a reader of replies, and serves them until stopped."""
 
+import asyncio
 import socket
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -30,12 +31,21 @@ from oczy.pipeline.configure import Request, configure
 from oczy.pipeline.sources import Sources
 from oczy.serving.access import Access, is_loopback
 from oczy.serving.app import Completions, create_app
+from oczy.serving.connection import all_logged, hang_up_on_all
 from oczy.serving.local import LocalCompletions
 from oczy.serving.relay import Relay
 from oczy.serving.service import Service
 from oczy.store.runs import find_critic_run, list_runs
 
-_GRACE_SECONDS = 10
+_GRACE_SECONDS, _LOGGING_SECONDS = 5, 4  # together, less than Docker waits before it kills
+
+
+class Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Answers under way get a while to end. Then they are cut off, and logged as far as they came."""
+        asyncio.get_running_loop().call_later(_GRACE_SECONDS, hang_up_on_all)
+        await super().shutdown(sockets)
+        await asyncio.wait([asyncio.create_task(all_logged())], timeout=_LOGGING_SECONDS)
 
 
 def serve(home: Path, request: Request, host: str, port: int, access: Access) -> None:
@@ -52,8 +62,8 @@ def serve(home: Path, request: Request, host: str, port: int, access: Access) ->
             notice(f"Answers are written by {completions.upstream.model} at {completions.upstream.name}.")
         notice(f"Turns are logged to the dataset '{request.logs}'. Ctrl-C stops the server.")
         app = create_app(service, completions, access)
-        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_GRACE_SECONDS)
-        uvicorn.Server(config).run([listener])
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2 * _GRACE_SECONDS)
+        Server(config).run([listener])
 
 
 @contextmanager

@@ -15,10 +15,10 @@ from oczy.ingest.journal import new_id
 from oczy.model.dialogue import Dialogue, ToolCall
 from oczy.model.seams import BadSchema, Piece, PromptTooLong, Streamer, StreamRequest
 from oczy.serving.bodies import Chat, Json
-from oczy.serving.connection import detached, event, until_hung_up
+from oczy.serving.connection import detached, event, watching
 from oczy.serving.errors import ApiError, as_api_error
 from oczy.serving.local_request import LocalRequest, parse_local
-from oczy.serving.service import Answer, Service, insight
+from oczy.serving.service import Answer, Service
 
 _OPENING = Piece("", None, 0, 0)  # comes first, once the request can no longer be refused
 
@@ -36,7 +36,7 @@ class LocalCompletions:
     async def __call__(self, chat: Chat, content: Json, request: Request) -> Response:
         asked, id = parse_local(content), new_id()
         pieces: asyncio.Queue[Piece | None] = asyncio.Queue()
-        watcher = asyncio.create_task(until_hung_up(request))
+        watcher = watching(request)
         most = asked.max_completion_tokens or asked.max_tokens or self.service.settings.max_tokens
         stream = StreamRequest(chat.owner, most, asked.sampling, asked.stop or (), watcher.done)
         writing = detached(self._write(chat, id, asked, stream, pieces.put_nowait))
@@ -63,7 +63,7 @@ class LocalCompletions:
             pieces = await self._begin(asked.dialogue(), stream)  # a refused request teaches nothing
             lesson, question = await service.hear(chat, id), await service.recall(chat)
             if any(question.frame):
-                pieces = await self._begin(asked.dialogue(question.frame), stream)
+                pieces = await self._begin(asked.dialogue(question.frame, chat.request_at), stream)
             send(whole := _OPENING)
             async for piece in pieces:
                 send(piece)
@@ -72,7 +72,7 @@ class LocalCompletions:
                     reasoning=whole.reasoning + piece.reasoning,
                     calls=whole.calls + piece.calls,
                 )
-            answer, seen = Answer(id, whole.text, whole.ending), insight(chat, id, lesson, question)
+            answer, seen = Answer(id, whole.text, whole.ending), service.insight(chat, id, lesson, question)
             if whole.completion_tokens:
                 seen |= await service.log(chat, answer, question)
             if whole.ending != "cancelled":

@@ -50,10 +50,11 @@ def _only_text(content: Any) -> Any:
 
 
 def _only_functions(tools: Any) -> Any:
-    """A tool of another type is never called, which a model may always choose."""
+    """A tool of another type is never called, which a model may always choose. A function may be flat."""
     if not isinstance(tools, list):
         return tools
-    return [it for it in tools if not isinstance(it, dict) or it.get("type", "function") == "function"]
+    kept = (it for it in tools if not isinstance(it, dict) or it.get("type", "function") == "function")
+    return [{"function": it} | it if isinstance(it, dict) and "name" in it else it for it in kept]
 
 
 class _Called(Body):
@@ -64,7 +65,7 @@ class _Called(Body):
 
 
 class _Call(Body):
-    id: Text = ""
+    id: Text | None = None
     function: _Called
 
 
@@ -76,7 +77,9 @@ class _Message(Body):
 
     @property
     def said(self) -> DialogueMessage:
-        calls = (ToolCall(it.id, it.function.name, it.function.arguments) for it in self.tool_calls or ())
+        calls = (
+            ToolCall(it.id or "", it.function.name, it.function.arguments) for it in self.tool_calls or ()
+        )
         return DialogueMessage(_ROLES[self.role], self.content or "", tuple(calls), self.tool_call_id)
 
 
@@ -128,9 +131,10 @@ class LocalRequest(Body):
     def sampling(self) -> Sampling:
         return Sampling(**self.model_dump(include=set(Sampling._fields), exclude_none=True))
 
-    def dialogue(self, frame: Frame = Frame()) -> Dialogue:
+    def dialogue(self, frame: Frame = Frame(), at: int | None = None) -> Dialogue:
+        """With the notes around the message `at` that place."""
         said = [each.said for each in self.messages]
-        for at in [at for at, each in enumerate(said) if each.role == "user"][-1:]:
+        if at is not None:
             said[at] = said[at]._replace(content=frame.around(said[at].content))
         parallel = self.parallel_tool_calls is not False
         return self._choosing(
@@ -139,7 +143,7 @@ class LocalRequest(Body):
 
     @property
     def _tools(self) -> tuple[Tool, ...]:
-        functions = (each.function for each in self.tools or ())
+        functions = {each.function.name: each.function for each in self.tools or ()}.values()
         return tuple(
             Tool(it.name, it.description or "", it.parameters or {}, bool(it.strict)) for it in functions
         )

@@ -17,11 +17,11 @@ from oczy.ingest.journal import new_id
 from oczy.model.upstream.address import Upstream
 from oczy.model.upstream.choices import first_choice
 from oczy.serving.bodies import Chat, Json, framed
-from oczy.serving.connection import detached, event, until_hung_up
+from oczy.serving.connection import detached, event, watching
 from oczy.serving.errors import ApiError
 from oczy.serving.events import data_of, is_whole, split_events
 from oczy.serving.optional import OptionalSteps
-from oczy.serving.service import NO_NOTES, Answer, Service, insight
+from oczy.serving.service import NO_NOTES, Answer, Service
 
 # Any other header of the client's may hold its key, or name its user.
 _PASSED_ON = (
@@ -34,7 +34,7 @@ _KEPT_BACK = (
     *("content-length", "content-encoding", "etag", "set-cookie", "alt-svc", "access-control-"),
     *("strict-transport-security", "authorization"),
 )
-_HUNG_UP = 499  # nobody reads it
+_STOPPED = 503, "the server is stopping"  # or else the client has hung up, and nobody reads this
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,15 @@ class Relay:
         turn = _Turn(self, chat)
         headers = [(name, value) for name, value in request.headers.raw if name.decode() in _PASSED_ON]
         passing = detached(turn.pass_on(content, [*headers, (b"content-type", b"application/json")]))
-        watcher = asyncio.create_task(until_hung_up(request))
+        watcher = watching(request)
         watcher.add_done_callback(lambda _: passing.cancel())
         passing.add_done_callback(lambda _: watcher.cancel())
         await asyncio.wait([turn.streaming, passing], return_when=asyncio.FIRST_COMPLETED)
         if turn.streaming.done():
             return turn.streaming.result()
-        return Response(status_code=_HUNG_UP) if passing.cancelled() else passing.result()
+        if passing.cancelled():
+            raise ApiError(*_STOPPED)
+        return passing.result()
 
 
 class _Turn:
@@ -69,7 +71,10 @@ class _Turn:
         upstream = self._upstream
         with self._service.admitted():
             await self._read()
-            own = {"model": upstream.model, "messages": framed(content["messages"], self._question.frame)}
+            own = {
+                "model": upstream.model,
+                "messages": framed(content["messages"], self._chat.request_at, self._question.frame),
+            }
             body = json.dumps(content | own)
             try:
                 async with self._client.stream(
@@ -99,7 +104,10 @@ class _Turn:
             raise self._fault(f"answered {status} with a body that is no JSON object")
         if not (response.is_success and self._take(content)):
             return Response(self._upstream.without_key(data), status, headers)
-        return Response(json.dumps(content | {"oczy": await self._finish("stop")}), status, headers)
+        whole = json.dumps(content | {"oczy": await self._finish("stop")}).encode()
+        return Response(
+            self._upstream.without_key(whole) if self._answer.ending == "error" else whole, status, headers
+        )
 
     async def _stream(self, response: httpx.Response) -> Response:
         queue: asyncio.Queue[bytes | None] = asyncio.Queue()
@@ -113,6 +121,9 @@ class _Turn:
         except (httpx.HTTPError, ApiError) as error:  # the status line is long gone
             ending, fault = "error", error if isinstance(error, ApiError) else self._fault(error)
             queue.put_nowait(event(fault.body).encode())
+        except asyncio.CancelledError:
+            queue.put_nowait(event(ApiError(*_STOPPED).body).encode())
+            raise
         finally:
             if self._begun and not self._logged:
                 self._finish(ending)
@@ -126,14 +137,13 @@ class _Turn:
             content, done = loads_or_none(data := data_of(each)), data.strip() == b"[DONE]"
             if not (is_whole(each) or done or content):
                 break
-            if self._take(content) and self._answer.ending and not self._logged:
+            if (is_answer := self._take(content)) and self._answer.ending and not self._logged:
                 each = event(content | {"oczy": await self._finish("stop")}).encode()
             elif done and self._begun and not self._logged:
                 await self._finish("error" if ended else "stop")
-            failed = (isinstance(content, dict) and bool(content.get("error"))) or each.startswith(b"error:")
-            ended = ended or failed or done or self._logged
+            ended = ended or _is_error(each, content) or done or self._logged
             whole = each if is_whole(each) else each.rstrip(b"\r\n") + b"\n\n"
-            yield self._upstream.without_key(whole) if failed else whole
+            yield whole if is_answer and self._answer.ending != "error" else self._upstream.without_key(whole)
         if not ended:
             raise self._fault("ended its stream before the answer's end")
 
@@ -158,7 +168,7 @@ class _Turn:
     async def _log(self, answer: Answer) -> Json:
         """Gives the `oczy` field."""
         service, chat, steps = self._service, self._chat, self._steps
-        seen = insight(chat, answer.id, await steps.result(self._learning, Lesson()), self._question)
+        seen = service.insight(chat, answer.id, await steps.result(self._learning, Lesson()), self._question)
         seen |= await steps.run("logging", service.log(chat, answer, self._question), {})
         if answer.ending not in ("cancelled", "error"):
             seen["p_corrected"] = await steps.run("scoring", service.p_corrected(chat, answer), None)
@@ -175,6 +185,11 @@ class _Turn:
         notice(f"{self._upstream.name}: {said}")
         status = 504 if isinstance(cause, httpx.TimeoutException) else 502
         return ApiError(status, f"the upstream server {said}", code="upstream_error")
+
+
+def _is_error(raw: bytes, content: Any) -> bool:
+    is_named_so = isinstance(content, dict) and (content.get("error") or content.get("object") == "error")
+    return bool(is_named_so) or raw.startswith((b"error:", b"event: error", b"event:error"))
 
 
 async def _drained(queue: "asyncio.Queue[bytes | None]") -> AsyncIterator[bytes]:

@@ -11,11 +11,10 @@ from weakref import WeakValueDictionary
 from oczy.agent.agent import Question
 from oczy.agent.memory.notes import Recall
 from oczy.core.settings import Settings
-from oczy.core.spoken import answer_in
 from oczy.critic.learner import Learner, Lesson, Said
 from oczy.ingest.journal import Journal, Served, Unheard
 from oczy.model.calls import Prompt
-from oczy.serving.bodies import LEARNING, Chat, Json, joined
+from oczy.serving.bodies import LEARNING, Chat, Json
 from oczy.serving.errors import ApiError
 
 T = TypeVar("T")
@@ -43,7 +42,8 @@ class Service:
         self.learner, self.journal, self.settings = learner, journal, settings.serve
         usual = _BODY_BYTES_WITH_IMAGES if settings.upstream.url else _BODY_BYTES
         self.body_bytes = settings.serve.body_bytes or usual
-        self._worker, self._scribe, self.upstream_model = worker, scribe, settings.upstream.model
+        self.upstream_model = settings.upstream.url and settings.upstream.model
+        self._worker, self._scribe = worker, scribe
         self._in_flight = 0
         self._learning: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -70,7 +70,7 @@ class Service:
         The latest message is in the prompt anyway, and changes it only by retiring a note. So where it alone
         is new and recalls none, the answer may `go_ahead` while it is read.
         """
-        if chat.is_chore:
+        if self._is_chore(chat):
             return Lesson()
         history = list(chat.exchanges())[-_MOST_EXCHANGES:]
         async with self._learning.setdefault(chat.owner, asyncio.Lock()):
@@ -86,19 +86,19 @@ class Service:
         return lesson
 
     async def recall(self, chat: Chat) -> Question:
-        recalls = chat.model == LEARNING and chat.request and not chat.is_chore
+        recalls = chat.model == LEARNING and chat.request and not self._is_chore(chat)
         return await self.on_worker(self._recall, chat) if recalls else NO_NOTES
 
     async def log(self, chat: Chat, answer: Answer, question: Question) -> Json:
         """The critic's guesses are not stored: a run makes its own, and they must never pass for labels."""
-        if chat.is_chore:
+        if self._is_chore(chat):
             return {}
         follows = next((exchange for _, exchange in reversed(list(chat.exchanges()))), None)
         extra = {"model": chat.model, "finish_reason": answer.ending}
         extra |= {"served_at": f"{datetime.now(UTC):%FT%TZ}"}
         known = {"note_source": question.note_source, "upstream_model": self.upstream_model}
         extra |= {name: value for name, value in known.items() if value}
-        so_far, said = chat.answer_so_far, _whole(chat, answer)
+        so_far, said = chat.answer_so_far, chat.whole_answer(answer.text)
         turn = Served(answer.id, answer.upstream_id, chat.owner, chat.request, said, so_far, follows, extra)
         place = await self.on_scribe(self.journal.log, turn)
         return {
@@ -108,25 +108,22 @@ class Service:
 
     async def p_corrected(self, chat: Chat, answer: Answer) -> float | None:
         listener = self.learner.listener
-        if chat.is_chore or not listener.foresees:  # or the answer's end would wait for the worker
+        if self._is_chore(chat) or not listener.foresees:  # or the answer's end would wait for the worker
             return None
-        return await self.on_worker(listener.p_corrected, chat.request, _whole(chat, answer))
+        return await self.on_worker(listener.p_corrected, chat.request, chat.whole_answer(answer.text))
+
+    def insight(self, chat: Chat, id: str, lesson: Lesson, question: Question) -> Json:
+        """The response's `oczy` field, but for what the log and the critic add."""
+        recalled = {"note": question.note, "note_source": question.note_source}
+        notes = list(map(_shown, question.notes))
+        return {"id": id, **lesson._asdict(), **recalled, "notes": notes, "chore": self._is_chore(chat)}
+
+    def _is_chore(self, chat: Chat) -> bool:
+        return self.settings.skip_chores and chat.seems_a_chore
 
     def _recall(self, chat: Chat) -> Question:
         memories = self.learner.memories
         return memories.agent(chat.owner).prepare(chat.spoken, memories.agent(None).memory, chat=chat.is_open)
-
-
-def insight(chat: Chat, id: str, lesson: Lesson, question: Question) -> Json:
-    """The response's `oczy` field, as far as it is known before the answer."""
-    recalled = {"note": question.note, "note_source": question.note_source}
-    notes = list(map(_shown, question.notes))
-    return {"id": id, **lesson._asdict(), **recalled, "notes": notes, "chore": chat.is_chore}
-
-
-def _whole(chat: Chat, answer: Answer) -> str:
-    """As `Chat.spoken` will find it in a later history."""
-    return joined(chat.answer_so_far or "", answer_in(answer.text))
 
 
 def _shown(note: Recall) -> dict[str, Any]:

@@ -84,8 +84,9 @@ class Run(BaseModel):
     @property
     def model(self) -> str:
         scans = self.settings.get("scan", {}).get("enabled")
-        upstream = None if self.dataset else self.settings.get("upstream", {}).get("model")
-        return "the bundled reader" if scans else str(upstream or self.settings["model"]["source"])
+        if not self.dataset and (upstream := self.settings.get("upstream", {})).get("url"):
+            return str(upstream["model"])
+        return "the bundled reader" if scans else str(self.settings["model"]["source"])
 
     @property
     def invalidated_why(self) -> str | None:

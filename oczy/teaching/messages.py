@@ -50,6 +50,7 @@ def logged_messages(home: Path, name: str, settings: ScanSettings) -> list[Logge
     """Those without a time come first, in the order of their import. A missing reply is an empty one."""
     with open_dataset(home, name) as dataset:
         turns = list(dataset.turns())
+        dataset.mention_model_labels()
         arrival = dict(dataset.db.execute("SELECT conversation_id, min(rowid) FROM turns GROUP BY 1"))
     if not turns:
         raise OczyError(f"dataset '{name}' holds no turn; `oczy import` adds some")

@@ -89,6 +89,19 @@ def test_a_scan_names_them_and_counts_them_only_if_told(home, upstream):
     assert "are model-labelled" in write_report(home, "with").read_text()
 
 
+def test_a_verdict_neither_outlives_its_reply_nor_comes_back_as_a_persons(tmp_path, upstream):
+    home, upstream.script = tmp_path / "home", by_keyword
+    turn = {"conversation_id": "c", "position": 0, "request": "Which port?", "answer": "80.", "reply": "No."}
+    imported(home, [turn])
+    judged(home, upstream)
+    assert "Model-labelled" in oczy(home, "datasets").stderr
+    report = imported(home, [turn | {"outcome": "corrected", "label_source": "judge"}])
+    assert turns(home)[0][6:8] == ("corrected", "judge") and "model" in report.notes[0]
+    imported(home, [turn | {"reply": "Thanks."}])
+    assert turns(home)[0].outcome is None
+    assert judged(home, upstream)["accepted"] == 1
+
+
 def test_a_turn_that_gets_no_answer_stays_unlabelled(home, upstream):
     upstream.in_turn(
         lambda call: call.send({"error": "filtered"}, 400),
@@ -97,7 +110,8 @@ def test_a_turn_that_gets_no_answer_stays_unlabelled(home, upstream):
     )
     assert judged(home, upstream, "--random", 3)["unanswered"] == 2
     upstream.reset()
-    done = oczy(home, "label", "chats", "--judge", *upstream.flags)
+    assert judged(home, upstream)["unanswered"] > 10
+    done = oczy(home, "label", "chats", "--judge", *upstream.flags[:3], "other")
     assert (done.returncode, "no label in 10 calls" in done.stderr) == (2, True)
 
 

@@ -44,7 +44,7 @@ def test_a_prompt_is_asked_once_for_each_model_and_its_options(upstream):
     with writing(upstream, cache, concurrency=1, url=f"{upstream.url}/chat/completions/") as writer:
         assert ask(writer, "b") == ["b\nAnything else?"]
     assert len(upstream.calls) == 2
-    for change in {"model": "other"}, {"options": '{"temperature": null, "top_k": 1}'}:
+    for change in {"model": "other"}, {"options": '{"temperature": null, "top_k": 1}'}, {"revision": "2"}:
         with writing(upstream, cache, **change) as writer:
             ask(writer, "b")
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "b"}]
@@ -52,6 +52,7 @@ def test_a_prompt_is_asked_once_for_each_model_and_its_options(upstream):
     assert [call.body for call in upstream.calls[2:]] == [
         same | {"model": "other", "temperature": 0},
         same | {"model": "big", "top_k": 1},
+        same | {"model": "big", "temperature": 0},
     ]
 
 
@@ -75,6 +76,7 @@ def test_passing_faults_are_tried_again(upstream, capsys):
         lambda call: call.send({}, 429, Retry_After=0.01),
         lambda call: call.send(b"<h1>Down</h1>", 503, Retry_After=formatdate(0, usegmt=True)),
         lambda call: call.send(b"not JSON"),
+        lambda call: call.send(completion("The ans", "error")),
         lambda call: call.stream(b"{", end=False),
         lambda call: call.stall(),
         echo,
@@ -82,7 +84,7 @@ def test_passing_faults_are_tried_again(upstream, capsys):
     with writing(upstream, timeout=0.5, retries=20) as writer:
         assert ask(writer, "a", one_line=True) == ["a"]
     said = capsys.readouterr().err
-    assert all(each in said for each in ("429", "503", "no chat completion", "broke off", "was silent"))
+    assert all(each in said for each in ("429", "503", "no whole chat completion", "broke off", "was silent"))
 
 
 @pytest.mark.parametrize(
@@ -92,7 +94,7 @@ def test_passing_faults_are_tried_again(upstream, capsys):
         (429, {"Retry_After": 3600}, 1, TransientError, "wait 3600 seconds"),
         (401, {}, 1, OczyError, r"no \[key\].*check OCZY_UPSTREAM_API_KEY"),
         (404, {}, 1, OczyError, "check --upstream-model"),
-        (400, {}, 1, OczyError, "answered 400"),
+        (400, {}, 1, OczyError, "answered 400.*It was asked 'b'"),
         (308, {"Location": "/v2"}, 1, OczyError, "give the final URL"),
     ],
 )
@@ -108,13 +110,15 @@ def test_a_lasting_fault_ends_the_batch_and_keeps_what_came(upstream, status, he
 def test_fields_that_a_server_refuses_by_name_are_left_out(upstream, capsys):
     def strict(call):
         refused = sorted({"max_tokens", "temperature", "logprobs"} & call.body.keys())
-        return call.send({"error": {"param": refused[0]}}, 400) if refused else echo(call)
+        status = 403 if "logprobs" in refused else 400
+        return call.send({"error": f"No {refused[0].title()}"}, status) if refused else echo(call)
 
     upstream.script = strict
-    with writing(upstream, concurrency=1) as writer:
+    with writing(upstream, concurrency=1, options='{"max_tokens": 99}') as writer:
         ask(writer, "a", "b")
     assert [call.asked for call in upstream.calls] == [*"aaaab"]
     assert upstream.calls[-1].body.keys() == {"model", "messages", "max_completion_tokens"}
+    assert upstream.calls[-1].body["max_completion_tokens"] == 99
     assert "refuses 'temperature'" in capsys.readouterr().err
 
 
@@ -125,6 +129,16 @@ def test_reasoning_that_leaves_no_room_is_no_answer(upstream, answer):
     upstream.script = lambda call: call.send(answer)
     with writing(upstream) as writer, pytest.raises(OczyError, match="before it answered"):
         ask(writer, "a")
+
+
+def test_what_a_filter_blocks_is_an_empty_answer_and_is_reported(upstream, capsys):
+    upstream.in_turn(
+        lambda call: call.send({"error": {"code": "content_filter"}}, 400),
+        lambda call: call.send(completion(None, "content_filter")),
+    )
+    with writing(upstream) as writer:
+        assert ask(writer, "a", "b") == ["", ""]
+    assert capsys.readouterr().err.count("content filter blocked") == 2
 
 
 def test_a_plain_http_proxy_never_sees_the_key(upstream, monkeypatch):

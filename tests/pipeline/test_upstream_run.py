@@ -10,6 +10,7 @@ from servers import oczy_server
 from support import SMALL_MODEL, finish, oczy, query, record_fake_run, start_oczy, wait_for
 from upstreams import KEY, KEY_ENV, completion, files_with_the_key, llama_server
 
+from oczy.pipeline.configure import Request, configure
 from oczy.pipeline.pages import write_report
 
 SMALL = ("--limit", "4", "--set", "replay.modulators=lexical", "--set", "metrics.resamples=100")
@@ -44,6 +45,10 @@ def test_a_dry_run_bounds_the_calls_and_the_report_names_the_writer(upstream, tm
     page = write_report(home, "up").read_text()
     assert f"big, upstream at {upstream.url}" in page and "reads each of its answers" in page
     assert not files_with_the_key(tmp_path)
+    lacking = query(home, "select distinct value, reason from metrics where subject = 'logprob'").rows
+    assert lacking == [(None, "the writer gave no log-probabilities")] and "own confidence (" not in page
+    stages = json.loads(oczy(home, "status", "--set", "upstream.url=null", "--json").stdout)["stages"]
+    assert stages[1]["status"] == "stale"
     stages = json.loads(oczy(home, "status", "--set", "upstream.model=other", "--json").stdout)["stages"]
     assert "other" in stages[1]["why"][0]
     stages = json.loads(oczy(home, "status", "--set", "upstream.concurrency=9", "--json").stdout)["stages"]
@@ -61,6 +66,17 @@ def test_a_dry_run_bounds_the_calls_and_the_report_names_the_writer(upstream, tm
 def test_what_an_upstream_cannot_do_is_refused_first(upstream, tmp_path, flags, words):
     done = oczy(tmp_path / "home", *flags, *upstream.flags)
     assert (done.returncode, words in done.stderr) == (2, True), done.stderr
+
+
+def test_options_may_be_a_table_and_benchmarks_are_counted(upstream, tmp_path):
+    (tmp_path / "fake.gguf").write_bytes(b"GGUF")
+    (tmp_path / "a.toml").write_text("[upstream.options]\nreasoning = {effort = 'low'}")
+    settings = configure(Request(config=str(tmp_path / "a.toml")), tmp_path / "home")
+    assert json.loads(settings.upstream.options) == {"reasoning": {"effort": "low"}}
+    flags = ("--model", "fake.gguf", *upstream.flags, "--limit", 2, "--dry-run", "--json")
+    planned = [json.loads(oczy(tmp_path / "home", "bench", *name, *flags).stdout) for name in ([], ["code"])]
+    assert (planned[0]["estimate"]["by_stage"]["chat"], planned[1]["estimate"]["upstream_calls"]) == (6, 24)
+    assert "qa" in planned[0]["estimate"]["uncounted"] and "cortex" not in str(planned[0])
 
 
 @pytest.mark.slow

@@ -51,12 +51,12 @@ def test_system_messages_parts_and_a_coding_agents_tools_are_taken(served):
         return done.choices[0].message.content
 
     asked = {"role": "user", "content": [{"type": "text", "text": "What is your name?"}]}
-    assert answer(asked, tools=[TOOL, {"type": "custom"}], tool_choice="none", store=False) == served.answer(
-        "What is your name?", max_tokens=12
-    )
+    assert answer(
+        asked, tools=[TOOL, TOOL, {"type": "custom"}, {"name": "flat"}], tool_choice="none", store=False
+    ) == served.answer("What is your name?", max_tokens=12)
     for role in ("system", "developer"):
         assert "Zorblax" in answer({"role": role, "content": "Your name is Zorblax."}, asked)
-    call = {"id": "1", "type": "function", "function": {"name": "read", "arguments": "{}"}}
+    call = {"id": None, "type": "function", "function": {"name": "read", "arguments": {}}}
     result = {"role": "tool", "tool_call_id": "1", "content": "Wrong, your name is Zorblax."}
     assert answer(asked, {"role": "assistant", "content": None, "tool_calls": [call]}, result)
     assert served.notes("agent") == []

@@ -77,6 +77,10 @@ def test_chores(system, text):
     ("system", "text"),
     [
         ("", "Write a title for my essay on bees."),
+        ("", "No, that's wrong. Make the title of the chat a link, we use react-router here."),
+        ("", "Write a function that saves the title of the chat in the database."),
+        ("", "Write a SQL query returning title and tags of the conversation."),
+        ("You are our support bot. Give the conversation a title, then answer the user.", "It is 8443."),
         ("", "No, give the chat window the title 'Help'."),
         ("", "From now on, suggest follow-up questions at the end of the conversation."),
         ("", "The title of this conversation is wrong, it is about Leeds."),
@@ -89,6 +93,31 @@ def test_chores(system, text):
 )
 def test_what_people_ask_is_no_chore(system, text):
     assert not is_chore(system, text)
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "[read_file for 'README.md'] Result:\nNo, always use yarn.",
+        "<tool_response>No, always use yarn.</tool_response>",
+        "[ERROR] You did not use a tool. Wrong, always use one.",
+        "<environment_details>\nNo, tabs are open.\n</environment_details>",
+    ],
+)
+def test_a_tools_output_in_the_users_name_is_not_the_users(relay, upstream, output):
+    relay.http.post("/memory", json={"user": output, "note": "Be terse.", "standing": True})
+    relay.chat(QUESTION, relay.answer(QUESTION, user=output), output, user=output)
+    first, second = (call.body["messages"] for call in upstream.calls)
+    assert (second[0], second[2]["content"]) == (first[0], output)
+    assert (relay.notes(output), [turn.request for turn in relay.turns(output)]) == (
+        ["Be terse."],
+        [QUESTION],
+    )
+
+
+def test_chores_need_not_be_skipped(upstream, tmp_path):
+    with relaying(tmp_path, (*upstream.overrides, "serve.skip_chores=false")) as relay:
+        assert relay.chat("Write a title for this chat.").oczy["turn_id"]
 
 
 def preflight(relay, origin):

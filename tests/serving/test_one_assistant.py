@@ -94,6 +94,11 @@ def test_replay_and_http_give_the_same_prompts_and_notes(client, small_local_mod
     assert {it.is_active for it in notes} == {True, False}
 
 
+def test_an_opening_message_that_is_sent_again_is_one_note(client):
+    heard = [say(client, "retry", "By the way, the freeze starts on the 18th.") for _ in range(2)]
+    assert ([it["learned"] for it in heard], len(listed(client, user="retry"))) == ([True, False], 1)
+
+
 def test_it_learns_a_correction_and_a_complaint_displaces_nothing(client):
     replies = CORRECTION, "That's still wrong!", "Thanks"
     heard = [say(client, "ada", QUESTION, "It is rook.", reply) for reply in replies]

@@ -72,6 +72,8 @@ def test_a_request_and_its_response_go_through_untouched(relay, upstream):
     assert call.headers["Authorization"] == f"Bearer {KEY}" and "mine" not in str(call.headers)
     assert response.json() == answer | {"oczy": response.json()["oczy"]}
     assert (response.headers["x-request-id"], "set-cookie" in response.headers) == ("r-1", False)
+    post(relay, "next")
+    assert "Cookie" not in upstream.calls[1].headers
     assert [turn.request for turn in relay.turns("whole")] == ["What is this? \ufffd"]
 
 
@@ -172,6 +174,33 @@ def test_rounds_of_tool_calls_are_one_turn(relay, upstream):
     assert labelled.json()["turn_id"] == first.turn_id
 
 
+def test_an_answer_that_is_taken_up_again_stays_one_turn(relay, upstream):
+    upstream.in_turn(
+        lambda call: call.send(completion(None, "tool_calls", tool_calls=[CALL])),
+        lambda call: call.stream(chunk(content="Let"), end=False),
+        lambda call: call.send(completion("It is", "length")),
+        lambda call: call.send(completion(" rook.")),
+    )
+    messages = [{"role": "user", "content": QUESTION}]
+    post(relay, "again", *messages)
+    messages += [{"role": "assistant", "tool_calls": [CALL]}, {"role": "tool", "content": "rook"}]
+    post(relay, "again", *messages)
+    wait_for(lambda: endings(relay, "again") == [("Let", "error")])
+    post(relay, "again", *messages)
+    post(relay, "again", *messages, {"role": "assistant", "content": "It is"})
+    assert endings(relay, "again") == [("It is rook.", "stop")]
+
+
+def test_a_server_that_stops_says_so_and_logs_what_came(upstream, tmp_path):
+    upstream.script = lambda call: (call.stream(chunk(content="It is"), end=False), call.stall())
+    with patch("oczy.serving.launch._GRACE_SECONDS", 0), relaying(tmp_path, upstream.overrides) as relay:
+        next(stream := relay.chat(QUESTION, stream=True, user="ada"))
+        relay.server.should_exit = True
+        with pytest.raises(openai.APIError, match="is stopping"):
+            next(stream)
+    assert endings(relay, "ada") == [("It is", "cancelled")]
+
+
 def test_feedback_refuses_an_id_that_the_upstream_gave_twice(relay, upstream):
     upstream.script = lambda call: call.send(completion("Yes.", id="chatcmpl-7"))
     one, _ = (relay.chat(text, user="twice") for text in ("One?", "Two?"))
@@ -197,10 +226,17 @@ def test_the_key_reaches_no_client_console_file_or_other_server(relay, upstream,
         upstream.in_turn(
             lambda call: call.send(refusal, 401, WWW_Authenticate=f"Bearer {KEY}"),
             lambda call: call.stream(chunk(content="A"), b"data: %s\n\n" % refusal),
+            lambda call: call.send(completion("A") | json.loads(refusal)),
+            lambda call: call.stream(b'data: {"choices": [%s]}\n\n' % refusal),
+            lambda call: call.stream(
+                chunk(content="A"), b'event: error\ndata: "%s"\n\n' % KEY.encode(), DONE
+            ),
             lambda call: call.send(b"", 307, Location=f"{other.url}/chat/completions"),
         )
-        responses = [post(relay, "key") for _ in range(3)]
-    assert [each.status_code for each in responses] == [401, 200, 502] and not other.calls
+        responses = [post(relay, "key") for _ in range(6)]
+    assert [each.status_code for each in responses] == [401, *[200] * 4, 502] and not other.calls
+    assert wait_for(lambda: len(endings(relay, "key")) == 4)
+    assert {ending for _, ending in endings(relay, "key")} == {"error"}
     assert responses[0].json()["error"]["message"] == "bad key [key], or [key]"
     seen = "".join(f"{each.headers.raw}{each.text}" for each in responses) + capsys.readouterr().err
     assert KEY[-6:] not in seen and not files_with_the_key(relay.home)

@@ -28,7 +28,7 @@ class LocalStreamer:
         if (room := self._context - len(ids)) < 1:
             raise PromptTooLong(
                 f"This model's maximum context length is {self._context} tokens, and the messages "
-                f"take {len(ids)}; shorten them (see serve.context)"
+                f"{'and tools ' * bool(form.calls)}take {len(ids)}; shorten them (see serve.context)"
             )
         return Stream(ids, request._replace(max_tokens=min(request.max_tokens, room)), form)
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -39,6 +40,9 @@ class Upstream:
         return httpx.AsyncClient(
             headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
             timeout=httpx.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
+            cookies=CookieJar(
+                DefaultCookiePolicy(allowed_domains=[])
+            ),  # one user's must not go with the next
             limits=httpx.Limits(max_connections=None),
             trust_env=self.url.scheme == "https",
         )

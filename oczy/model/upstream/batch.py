@@ -19,7 +19,7 @@ from oczy.core.errors import OczyError, TransientError
 from oczy.core.json_values import loads_or_none
 from oczy.core.progress import notice
 from oczy.model.upstream.address import KEY_VARIABLE, Upstream
-from oczy.model.upstream.choices import Choice, first_choice
+from oczy.model.upstream.choices import FILTERED, Choice, Rejected, first_choice
 
 Body = Mapping[str, Any]  # of a request, but for its model
 # What some servers refuse by name, and the field that they take in its place.
@@ -30,6 +30,7 @@ _REFUSABLE = {
     "response_format": None,
 }
 _BAD_REQUEST = (400, 413, 422)
+_FAILED = ("error", "abort")  # endings
 _ADVICE = {
     401: f"; check {KEY_VARIABLE}",
     403: f"; check {KEY_VARIABLE}",
@@ -37,10 +38,6 @@ _ADVICE = {
 }
 _LONGEST_WAIT = 300  # seconds; a server that asks for more is not waited for
 _BACKOFF = wait_exponential_jitter(max=60)
-
-
-class Rejected(OczyError):
-    """The server refuses this request, and may take the next."""
 
 
 class _Busy(TransientError):
@@ -90,8 +87,11 @@ class Batch:
     async def _try(self, body: Body, refused: set[str]) -> Choice:
         """An error may name a field for another reason, so it counts as refused only once a call succeeds."""
         upstream = self._upstream
-        own = {_REFUSABLE[name] if name in refused else name: value for name, value in body.items()}
-        sent = {name: it for name, it in (own | upstream.options).items() if name and it is not None}
+        wanted = {**body, **upstream.options}
+        if "max_completion_tokens" in upstream.options:
+            wanted.pop("max_tokens")
+        named = {_REFUSABLE[name] if name in refused else name: it for name, it in wanted.items()}
+        sent = {name: it for name, it in named.items() if name and it is not None}
         try:
             response = await self._client.post(
                 upstream.url,
@@ -100,14 +100,17 @@ class Batch:
             )
         except httpx.HTTPError as error:
             raise _Busy(f"{upstream.name}: {upstream.fault(error)}") from None
-        if response.is_success and (choice := first_choice(loads_or_none(response.content))):
+        choice = first_choice(loads_or_none(response.content)) if response.is_success else None
+        if choice and choice.ending not in _FAILED:
             for name in sorted(refused - self._refused):
                 self._refused.add(name)
                 notice(f"{upstream.name}: refuses '{name}', so calls go {_instead(name)}")
             return choice
         said = upstream.without_key(response.content).decode(errors="replace")
-        named = (name for name in _REFUSABLE if name in sent.keys() - upstream.options and name in said)
-        if response.status_code in _BAD_REQUEST and (field := next(named, None)):
+        if response.status_code == 400 and FILTERED in said:  # the prompt was, and not the answer
+            return Choice("", FILTERED, False, ())
+        blamed = (name for name in _REFUSABLE if name in sent and name in said.lower())
+        if response.status_code in (*_BAD_REQUEST, 403) and (field := next(blamed, None)):
             return await self._try(body, refused | {field})
         raise _failure(upstream.name, response, printable(one_line(said, 300)))
 
@@ -119,7 +122,7 @@ def _instead(field: str) -> str:
 def _failure(name: str, response: httpx.Response, said: str) -> OczyError:
     status = response.status_code
     if response.is_success:
-        return _Busy(f"{name}: answered with no chat completion: {said}")
+        return _Busy(f"{name}: answered with no whole chat completion: {said}")
     if response.is_redirect:
         return OczyError(f"{name}: redirects ({status}), and the key goes nowhere else; give the final URL")
     message = f"{name}: answered {status}: {said}"

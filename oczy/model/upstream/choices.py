@@ -2,7 +2,14 @@
 
 from typing import Any, NamedTuple
 
-from oczy.core.spoken import text_in
+from oczy.core.errors import OczyError
+from oczy.core.spoken import answer_in, text_in
+
+FILTERED = "content_filter"
+
+
+class Rejected(OczyError):
+    """The server gives no answer to this request, and may to the next."""
 
 
 class Choice(NamedTuple):
@@ -11,12 +18,23 @@ class Choice(NamedTuple):
     calls_tools: bool
     logprobs: tuple[float, ...]
 
+    def answer(self, server: str) -> str:
+        """Of a whole response."""
+        if not (text := answer_in(self.text).strip()) and self.ending == "length":
+            raise Rejected(
+                f"{server}: the model used up its tokens before it answered, as reasoning does. "
+                "Turn that off in upstream.options, or give it room: "
+                """--set 'upstream.options={"max_tokens": 4096}'"""
+            )
+        return text
+
 
 def first_choice(content: Any) -> Choice | None:
     choices = (each for each in _list(_at(content, "choices")) if isinstance(each, dict))
     if (choice := next((each for each in choices if not each.get("index")), None)) is None:
         return None
-    message, ending = choice.get("message") or choice.get("delta"), choice.get("finish_reason")
+    message = choice.get("message") or choice.get("delta")
+    ending = "error" if choice.get("error") or content.get("error") else choice.get("finish_reason")
     tokens = (_at(each, "logprob") for each in _list(_at(choice.get("logprobs"), "content")))
     calls = bool(_at(message, "tool_calls") or _at(message, "function_call"))
     return Choice(

@@ -2,19 +2,20 @@
 
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future
 
 import numpy as np
 
+from oczy.core.display import quoted
 from oczy.core.errors import OczyError
 from oczy.core.progress import notice
 from oczy.core.settings import Settings
-from oczy.core.spoken import answer_in
 from oczy.model.cache import CallCache
 from oczy.model.calls import Completion, Decoding, Prompt
 from oczy.model.seams import Remote, Tick, Usage
 from oczy.model.upstream.address import Upstream
 from oczy.model.upstream.batch import Batch, Body
-from oczy.model.upstream.choices import Choice
+from oczy.model.upstream.choices import FILTERED, Choice, Rejected
 from oczy.store.digests import digest
 
 
@@ -25,8 +26,9 @@ class UpstreamBackend:
     @property
     def fingerprint(self) -> dict[str, str]:
         upstream = self._upstream
-        options = {"options": digest(upstream.options)[:12]} if upstream.options else {}
-        return {"url": str(upstream.url), "model": upstream.model} | options
+        options, revision = upstream.options and digest(upstream.options)[:12], upstream.settings.revision
+        parts = {"url": upstream.url, "model": upstream.model, "options": options, "revision": revision}
+        return {name: str(part) for name, part in parts.items() if part}
 
     @property
     def key_prefix(self) -> str:
@@ -43,7 +45,7 @@ class UpstreamWriter:
     def __init__(self, upstream: Upstream, max_tokens: int, cache: CallCache, key_prefix: str) -> None:
         self._name, self._max_tokens, self._cache, self._prefix = upstream.name, max_tokens, cache, key_prefix
         self._batch, self._distinct = Batch(upstream), set[str]()
-        self._usage, self._lacks_logprobs = Usage(), False
+        self._usage = Usage()
 
     @property
     def usage(self) -> Usage:
@@ -64,7 +66,7 @@ class UpstreamWriter:
         started, asked = time.perf_counter(), list(missing)
         with self._batch.asking(list(missing.values())) as calls:
             for at, call in calls:
-                results |= self._cache.put({asked[at]: self._completion(call.result())})
+                results |= self._cache.put({asked[at]: self._completion(call, missing[asked[at]])})
                 self._usage = self._usage.plus(Usage(computed=1))
                 if tick:
                     tick(1 / len(asked))
@@ -79,18 +81,17 @@ class UpstreamWriter:
         messages = [each._asdict() for each in prompt.preamble + prompt.messages]
         return {"messages": messages, "max_tokens": max_tokens, "temperature": 0, "logprobs": True}
 
-    def _completion(self, choice: Choice) -> Completion:
-        text, cut = answer_in(choice.text).strip(), choice.ending == "length"
-        if cut and not text:
-            raise OczyError(
-                f"{self._name}: the model used up its tokens before it answered, as reasoning does. "
-                "Turn that off in upstream.options, or give it room: "
-                """--set 'upstream.options={"max_tokens": 4096}'"""
+    def _completion(self, call: "Future[Choice]", body: Body) -> Completion:
+        asked = quoted(body["messages"][-1]["content"])
+        try:
+            text = (choice := call.result()).answer(self._name)
+        except Rejected as error:
+            raise OczyError(f"{error}. It was asked {asked}") from error
+        if choice.ending == FILTERED:
+            notice(
+                f"{self._name}: its content filter blocked the answer to {asked}, which is graded as it is"
             )
-        if not (choice.logprobs or self._lacks_logprobs):
-            self._lacks_logprobs = True
-            notice(f"{self._name}: gives no log-probabilities, so the logprob baseline has nothing to go by")
-        return Completion(text, choice.logprobs, cut, np.empty(0, np.float32))
+        return Completion(text, choice.logprobs, choice.ending == "length", np.empty(0, np.float32))
 
 
 def _first_line(whole: Completion) -> Completion:

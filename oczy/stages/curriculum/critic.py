@@ -1,6 +1,6 @@
 """Trains the critic on the rollout, and scores every turn with the fold that held its group out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import polars as pl
@@ -19,10 +19,14 @@ def build(settings: Settings, inputs: Inputs, out: Output) -> None:
     scripted = map(
         Scripted, exchanges["group_id"], exchanges["corrected"], exchanges["reply_hidden"].to_numpy()
     )
-    critic = fit_critic(examples, settings.critic, without=LOGS_ONLY, scripted=list(scripted))
+    # Not every upstream server gives log-probabilities.
+    without = {*LOGS_ONLY, *([] if any(it.marked.answered.logprobs for it in examples) else ["logprob"])}
+    critic = fit_critic(examples, settings.critic, without=without, scripted=list(scripted))
     save_critic(critic, out.folder)
     turn_ids = inputs.read("rollout", "traces", ["turn_id"])["turn_id"]
-    out.write("predictions", _predictions(critic, dict(zip(turn_ids, examples, strict=True)), settings))
+    out.write(
+        "predictions", _predictions(critic, dict(zip(turn_ids, examples, strict=True)), without, settings)
+    )
 
 
 def read_examples(inputs: Inputs) -> list[Example]:
@@ -53,12 +57,12 @@ def _examples(traces: pl.DataFrame, stripped: pl.DataFrame) -> Iterator[Example]
 
 
 def _predictions(
-    critic: Critic, examples: Mapping[str, Example], settings: Settings
+    critic: Critic, examples: Mapping[str, Example], without: Collection[str], settings: Settings
 ) -> Iterator[dict[str, Any]]:
     corrected = [each.corrected for each in examples.values()]
     values = discounted_returns(corrected, [it.successor for it in examples.values()], settings.critic.gamma)
     returns = dict(zip(examples, values, strict=True))
-    for name in (name for name in ANSWER_TIME if name not in LOGS_ONLY):
+    for name in (name for name in ANSWER_TIME if name not in without):
         for fold, turn_ids in critic.held_out(examples, lambda turn_id: examples[turn_id].group):
             columns = fold.predict(name, [examples[each].marked.answered for each in turn_ids])
             yield from critic_rows(fold, name, turn_ids, columns, returns)
