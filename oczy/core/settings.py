@@ -39,6 +39,14 @@ UNKEYED = frozenset(
     | {"dask.workers", "dask.address", "dask.patience", "logs.dataset", "logs.critic", "bench.names"}
     | {"scan.enabled", "bench.data"}
     | {"serve.context", "serve.slots", "serve.queue", "serve.body_bytes", "serve.max_tokens"}
+    | {
+        "serve.skip_chores",
+        "upstream.concurrency",
+        "upstream.retries",
+        "upstream.timeout",
+        "upstream.patience",
+    }
+    | {"upstream.url", "upstream.model", "upstream.revision", "upstream.options"}  # the writer's fingerprint
 )
 
 
@@ -177,8 +185,6 @@ class ServeSettings(Section):
 
 
 class UpstreamSettings(Section):
-    """No stage declares these: what can change an answer enters its key through the back end."""
-
     url: Text | None = None
     model: Text | None = None
     revision: Text | None = None

@@ -102,7 +102,7 @@ def configure(request: Request, home: Path, runs: Sequence[Run] | None = None) -
     if settings.upstream.url:
         _check_upstream(settings, origins)
     elif settings.upstream.model and not origins["upstream.model"].startswith("--from"):
-        raise OczyError("--upstream: is missing; --upstream-model names a model on that server")
+        raise OczyError(f"{origins['upstream.model']}: upstream.model needs its server; add --upstream URL")
     return settings
 
 

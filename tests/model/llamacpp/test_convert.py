@@ -28,7 +28,9 @@ from oczy.store.code import lasting_code_digests
 from oczy.store.digests import cache_folder, digest, file_digest
 
 MARKED = "{{ bos_token }}{% for m in messages %}<|{{ m.role }}|>{{ m.content }}<|stop|>\n{% endfor %}"
+MARKED += "{% if add_generation_prompt %}<|assistant|>{% endif %}"
 PLAIN_START = "{% for m in messages %}{{ m.role }}: {{ m.content }}{{ eos_token }}{% endfor %}"
+PLAIN_START += "{% if add_generation_prompt %}assistant: {% endif %}"
 MARKS = ["<|user|>", "<|assistant|>", "<|system|>", "<|stop|>"]
 DIALOGUE = [
     Message("user", "what's the weather like  on 12.03.2031?"),
@@ -76,7 +78,8 @@ def assert_same_logits(folder):
 
 def assert_same_tokens(folder, theirs=None, added_bos=()):
     theirs = theirs or AutoTokenizer.from_pretrained(folder)
-    expected = theirs.apply_chat_template([message._asdict() for message in DIALOGUE], return_dict=False)
+    messages = [message._asdict() for message in DIALOGUE]
+    expected = theirs.apply_chat_template(messages, add_generation_prompt=True, return_dict=False)
     with converted(folder) as llama:
         ours = ChatTemplate(llama, None).for_answer(Prompt((), tuple(DIALOGUE))).ids
     assert list(ours) == [*added_bos, *expected]
