@@ -40,7 +40,7 @@ def pytest_collection():
 
 def pytest_collection_modifyitems(items):
     """One file that builds the real runs goes first and their other users last, so that no worker waits."""
-    first = [item.path for item in items if "trained" in item.fixturenames][:1]
+    first = [item.path for item in items if {"served", "real_run"} <= {*item.fixturenames}][:1]
     later = {item.path for item in items if "real_run" in item.fixturenames}
     items.sort(key=lambda item: (item.path not in first, item.path in later))
 

@@ -110,6 +110,7 @@ def test_the_code_behind_calls_and_shards_is_known_to_compute_what_it_did(module
     )
 
 
+@pytest.mark.slow
 def test_a_change_to_the_decoding_code_does_not_reuse_its_calls(stored, tree):
     with (tree / "oczy/model/llamacpp/batching.py").open("a") as file:
         file.write("CHANGED = True\n")

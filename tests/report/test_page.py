@@ -135,6 +135,7 @@ def test_one_class_only(tmp_path, report_of):
     assert "no accepted turn is counted" in run.page.by_id("false-alarms").words
 
 
+@pytest.mark.slow
 def test_one_group_has_values_without_intervals_and_one_split_has_nothing(tmp_path, report_of):
     built = small_run(tmp_path, lessons(1), conversation={"chatter_share": 0.0})
     run = report_of(built)
@@ -146,6 +147,7 @@ def test_one_group_has_values_without_intervals_and_one_split_has_nothing(tmp_pa
     assert "no turn of this kind in the split" in empty_charts(nothing)["uptake"]
 
 
+@pytest.mark.slow
 def test_only_some_modulators(tmp_path, report_of):
     run = report_of(small_run(tmp_path, lessons(7), replay={"modulators": ["never"]}))
     assert "world_model was not replayed" in claims(run)[1]
@@ -154,6 +156,7 @@ def test_only_some_modulators(tmp_path, report_of):
     assert all(f"{name} was not run" in run.page.by_id("criteria").words for name in ("lexical", "text"))
 
 
+@pytest.mark.slow
 def test_no_transfer_probe_and_no_category(tmp_path, report_of):
     plain = lessons(7)
     for each in plain["episodes"]:

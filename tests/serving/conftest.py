@@ -1,7 +1,6 @@
 import shutil
 
 import pytest
-from servers import oczy_server
 from support import oczy
 
 
@@ -18,9 +17,3 @@ def trained(once, real_run, server, tmp_path_factory):
         return home
 
     return shutil.copytree(once("trained", build), tmp_path_factory.mktemp("served") / "home")
-
-
-@pytest.fixture(scope="session")
-def served(trained):
-    with oczy_server(trained, "--set", "serve.context=1024", "--set", "serve.body_bytes=100000") as started:
-        yield started

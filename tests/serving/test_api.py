@@ -1,6 +1,7 @@
 """The server follows OpenAI's API, and refuses clearly what it cannot do."""
 
 import json
+import shutil
 
 import openai
 import pytest
@@ -10,6 +11,14 @@ from support import oczy, wait_for
 STORY = "Tell me a very long story about a dragon."
 HELLO = {"model": "oczy", "messages": [{"role": "user", "content": "Hello"}], "max_tokens": 2}
 TOOL = {"type": "function", "function": {"name": "read", "parameters": {"type": "object"}}}
+
+
+@pytest.fixture(scope="module")
+def served(real_run, tmp_path_factory):
+    home = shutil.copytree(real_run.home, tmp_path_factory.mktemp("api") / "home")
+    limits = ("--set", "serve.context=1024", "--set", "serve.body_bytes=100000")
+    with oczy_server(home, *limits, run="first") as started:
+        yield started
 
 
 def test_models(served):
@@ -161,11 +170,11 @@ def test_a_key_a_full_queue_and_clients_that_hang_up(trained):
 def test_what_keeps_a_server_from_starting(served):
     port = served.url.rpartition(":")[2].removesuffix("/v1")
     for flags, message in [
-        (("--run", "base", "--host", "0.0.0.0"), "needs a key"),
-        (("--run", "base", "--port", port), f"--port {port}: Address already in use"),
-        (("--run", "bsae", "--port", 0), "did you mean 'base'?"),
-        (("--run", "base", "--port", 0, "--dataset", "../x"), "cannot name a dataset"),
-        (("--run", "base", "--port", 0, "--set", "model.layers=3"), "the critic of run 'base' needs"),
+        (("--run", "first", "--host", "0.0.0.0"), "needs a key"),
+        (("--run", "first", "--port", port), f"--port {port}: Address already in use"),
+        (("--run", "frist", "--port", 0), "did you mean 'first'?"),
+        (("--run", "first", "--port", 0, "--dataset", "../x"), "cannot name a dataset"),
+        (("--run", "first", "--port", 0, "--set", "model.layers=3"), "the critic of run 'first' needs"),
     ]:
         done = oczy(served.home, "serve", *flags)
         assert (done.returncode, message in done.stderr) == (2, True), done.stderr

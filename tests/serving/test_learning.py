@@ -15,6 +15,13 @@ from oczy.core.settings import Settings
 QUESTION = "What is the code word for Project Beta?"
 CORRECTION = "Project Beta uses the code word walrus."
 REWORDED = "Tell me Project Beta's code word."
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def served(trained):
+    with oczy_server(trained, "--set", "serve.context=1024") as started:
+        yield started
 
 
 def teach(served, user, correction=CORRECTION):
@@ -89,7 +96,6 @@ def test_notes_can_be_listed_erased_and_taught_anew(served):
     assert len(list(served.home.glob("memories/served/*"))) == files - 1
 
 
-@pytest.mark.slow
 def test_memory_survives_a_kill_and_ctrl_c_ends_the_server_quietly(trained):
     with oczy_server(trained, "--dataset", "killed") as first:
         wrong, _ = teach(first, "ada")
@@ -101,7 +107,6 @@ def test_memory_survives_a_kill_and_ctrl_c_ends_the_server_quietly(trained):
         second.process.wait(60)
 
 
-@pytest.mark.slow
 def test_eight_clients_lose_no_turn_and_a_run_reads_what_was_logged(trained, server):
     def converse(number):
         said, user = ["Name a colour."], f"user{number % 4}"  # two clients each say the very same

@@ -213,6 +213,7 @@ def test_beyond_max_turns_the_critic_trains_on_a_sample_and_scores_all(home, cap
     ("lacking", "reason"),
     [("outcome", "no turn has a label"), ("reply", "too few labelled turns have a reply")],
 )
+@pytest.mark.slow
 def test_logs_without_labels_or_without_replies_run_to_a_report(tmp_path, lacking, reason):
     turns = [turn | {lacking: None, "conversation_id": f"c{at}"} for at, turn in enumerate(chats(10))]
     imported(tmp_path / "home", turns)
@@ -268,6 +269,7 @@ def test_another_model_or_layer_is_refused(home, tmp_path):
             Pipeline(Request(logs="chats", critic_run="logs", **change), home).check_inputs()
 
 
+@pytest.mark.slow
 def test_where_position_gives_the_label_away_the_hidden_state_wins_no_claim(tmp_path):
     class KnowsPosition(FakeModel):
         def read(self, runs, layers):

@@ -37,6 +37,7 @@ def test_gc_removes_what_no_run_needs_and_a_dry_run_only_lists_it(fake_copy):
     assert oczy(home, "gc").stdout == "Nothing to remove.\n"
 
 
+@pytest.mark.slow
 def test_keep_last_expires_old_nights_and_only_their_own_artifacts(fake_copy):
     nights = [
         record_fake_run(fake_copy, "nightly", "metrics", from_run="base", overrides=(change,), scheduled=True)

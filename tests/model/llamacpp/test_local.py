@@ -140,6 +140,7 @@ def test_each_prompt_reaches_the_model_once(tmp_path):
             assert model.calls == 1, change
 
 
+@pytest.mark.slow
 def test_a_resumed_request_forms_the_batches_of_an_unbroken_one(monkeypatch):
     prompts = [ask(f"What comes after {number}?") for number in range(7)]
     with opened(batch=3) as model:

@@ -91,6 +91,7 @@ def test_answers_share_batches_wait_for_a_slot_and_come_out_as_they_do_alone(lla
     assert len(streams.batches) == 12
 
 
+@pytest.mark.slow
 def test_a_long_opening_is_kept_for_its_owner_alone_and_gives_way_to_others(llama, streams):
     def tokens_read(*arguments):
         (text,) = finish(streams, stream(llama, *arguments))
