@@ -33,6 +33,11 @@ def shortened(text: str, length: int, mark: str = "...") -> str:
     return text if len(text) <= length else text[: length - len(mark)] + mark
 
 
+def without_middle(text: str, length: int) -> str:
+    """So many characters, half from each end, around a mark."""
+    return text if len(text) <= length else f"{text[: length // 2]}\n[...]\n{text[-length // 2 :]}"
+
+
 def one_line(text: str, length: int) -> str:
     return shortened(" ".join(text.split()), length)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from oczy.core.display import counted, csv_safe, printable, quoted
+from oczy.core.display import counted, csv_safe, printable, quoted, without_middle
 from oczy.core.errors import OczyError
 from oczy.core.seeding import rng
 from oczy.core.textfile import NOT_UTF8, open_text
@@ -25,7 +25,6 @@ from oczy.store.files import replacing
 
 RANDOM, UNCERTAIN = "sheet_random", "sheet_uncertain"
 _CELL_CHARS = 16_000  # Excel holds 32,767 UTF-16 units, and a character may take two
-_CUT = "\n[...]\n"
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -110,9 +109,7 @@ def write_sheet(
 
 def _cell(text: str) -> str:
     text = _CONTROL.sub(" ", text.replace("\r\n", "\n"))
-    if len(text) > _CELL_CHARS:
-        text = text[: _CELL_CHARS // 2] + _CUT + text[-_CELL_CHARS // 2 :]
-    return csv_safe(text)
+    return csv_safe(without_middle(text, _CELL_CHARS))
 
 
 def read_sheet(dataset: Dataset, path: Path) -> SheetReport:

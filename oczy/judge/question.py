@@ -4,6 +4,7 @@ import json
 import re
 from typing import get_args
 
+from oczy.core.display import without_middle
 from oczy.core.json_values import loads_or_none
 from oczy.core.spoken import answer_in
 from oczy.core.turns import Exchange, Outcome
@@ -33,7 +34,8 @@ _SCHEMA = {
 
 
 def question(turn: Exchange) -> Body:
-    texts = json.dumps({name: _ends(text) for name, text in turn._asdict().items()}, ensure_ascii=False)
+    cut = {name: without_middle(text, _CHARACTERS) for name, text in turn._asdict().items()}
+    texts = json.dumps(cut, ensure_ascii=False)
     return {
         "messages": [{"role": "system", "content": _TASK}, {"role": "user", "content": texts}],
         "response_format": {
@@ -52,8 +54,3 @@ def verdict(answer: str) -> Outcome | None:
     said = [each["outcome"] for each in objects if isinstance(each, dict) and "outcome" in each]
     said = said or [word for word in re.findall(r"\w+", text.lower()) if word != "outcome"]
     return next((each for each in _OUTCOMES if said and all(it == each for it in said)), None)
-
-
-def _ends(text: str) -> str:
-    half = _CHARACTERS // 2
-    return text if len(text) <= _CHARACTERS else f"{text[:half]}\n[...]\n{text[-half:]}"
