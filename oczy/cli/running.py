@@ -28,7 +28,6 @@ _STAGE_HELP = f"Stop after this stage: {', '.join(NAMES)}."
 _WATCH_HELP = "With --logs: import new files from here. Default: inbox/DATASET in the home."
 _BENCH_NAMES = [stage.name for stage in BENCHES]
 _BENCH_HELP = f"One of {', '.join(_BENCH_NAMES)}. Default: all but code, which runs what the model writes."
-_BY_DEFAULT = [name for name in _BENCH_NAMES if name != "code"]
 
 
 @commands.command()
@@ -60,9 +59,7 @@ def bench(
     """Measure the assistant, its memories and steering, and record the figures as a run."""
     if which is not None and which not in _BENCH_NAMES:
         raise OczyError(f"there is no benchmark '{which}'; {suggest(which, _BENCH_NAMES)}")
-    upstream = configure(request, default_home()).upstream.url
-    usual = [name for name in _BY_DEFAULT if not (upstream and name == "cortex")]
-    names, given = f"bench.names={which or ','.join(usual)}", request.overrides or ()
+    names, given = f"bench.names={which or ','.join(_usual_benches(request))}", request.overrides or ()
     if data is not None:
         if which not in ("chat", "facts", "code"):
             raise OczyError("--data: is for `oczy bench chat`, `facts` and `code`")
@@ -71,6 +68,13 @@ def bench(
         request, overrides=(*given, names) if which else (names, *given), force=force, logs=logs
     )
     _carry_out(request, dry_run=dry_run, as_json=as_json)
+
+
+def _usual_benches(request: Request) -> list[str]:
+    """Those of the run that it starts from have no say, and an upstream model cannot be steered."""
+    unnamed = replace(request, overrides=(*(request.overrides or ()), "bench.names=null"))
+    left_out = {"code", "cortex"} if configure(unnamed, default_home()).upstream.url else {"code"}
+    return [name for name in _BENCH_NAMES if name not in left_out]
 
 
 def _carry_out(request: Request, *, dry_run: bool, as_json: bool) -> None:

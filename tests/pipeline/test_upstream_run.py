@@ -77,6 +77,9 @@ def test_options_may_be_a_table_and_benchmarks_are_counted(upstream, tmp_path):
     planned = [json.loads(oczy(tmp_path / "home", "bench", *name, *flags).stdout) for name in ([], ["code"])]
     assert (planned[0]["estimate"]["by_stage"]["chat"], planned[1]["estimate"]["upstream_calls"]) == (6, 24)
     assert "qa" in planned[0]["estimate"]["uncounted"] and "cortex" not in str(planned[0])
+    (tmp_path / "b.toml").write_text("bench.names = ['cortex']")
+    done = oczy(tmp_path / "home", "bench", "chat", "--config", "b.toml", *flags)
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.slow
