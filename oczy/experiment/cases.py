@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import ConfigDict, Field, StrictBool, ValidationError, model_validator
 
 from oczy.core.errors import OczyError, cause, place
+from oczy.core.mentions import Answer
 from oczy.core.progress import notice
 from oczy.core.textfile import read_text
 from oczy.core.words import words
 from oczy.experiment.grader import Rubric
 from oczy.experiment.lessons import Pattern, Record, Text
-from oczy.experiment.mentions import Answer
 from oczy.ingest import records
 from oczy.ingest.containers.csv_rows import csv_rows, find_header
 from oczy.ingest.containers.json_records import json_document

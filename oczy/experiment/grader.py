@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from oczy.core.mentions import Answer, Span, same_value
 from oczy.core.words import content_words, words
 from oczy.experiment.lessons import Episode, MatchMode, Probe, Task
-from oczy.experiment.mentions import Answer, Span, same_value
 
 Grader = Callable[..., bool]
 """A user's own, which takes `request`, `answer` and `expected` by name."""

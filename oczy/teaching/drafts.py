@@ -9,6 +9,7 @@ from oczy.agent.matcher.matching import Matcher
 from oczy.agent.memory.memory import Memory
 from oczy.agent.memory.notes import Note
 from oczy.agent.thread import Thread
+from oczy.agent.values import FindSpans, Value, corrected_values
 from oczy.core.progress import progress_bar
 from oczy.core.settings import Settings
 from oczy.core.turns import Exchange
@@ -16,7 +17,6 @@ from oczy.core.words import words
 from oczy.experiment.lessons import Episode, Probe
 from oczy.store.digests import digest
 from oczy.teaching.messages import Judged
-from oczy.teaching.values import FindSpans, Value, corrected_values
 
 REASONS = {
     "complaint": "a complaint, which does not say what is right",

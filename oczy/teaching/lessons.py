@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oczy.agent.kinds import Read
+from oczy.agent.values import FindSpans
 from oczy.core.settings import Settings
 from oczy.experiment.lessons import Episode, LessonSet
 from oczy.ingest.records import BadRecord, Rejection
@@ -13,7 +14,6 @@ from oczy.teaching.drafts import Draft, draft_lessons
 from oczy.teaching.folder import Folder
 from oczy.teaching.messages import judge, logged_messages
 from oczy.teaching.sheet import filled_episode, is_filled, sheet_bytes, sheet_rows
-from oczy.teaching.values import FindSpans
 
 
 class Written(NamedTuple):

@@ -10,10 +10,10 @@ from pydantic import ValidationError
 
 from oczy.core.display import csv_safe, quoted, sanitised, shortened
 from oczy.core.errors import OczyError, cause
+from oczy.core.mentions import Answer
 from oczy.core.textfile import read_text
 from oczy.core.turns import Exchange
 from oczy.experiment.lessons import Episode
-from oczy.experiment.mentions import Answer
 from oczy.ingest.containers.csv_rows import csv_rows, find_header
 from oczy.ingest.names import plain_name
 from oczy.ingest.records import BadRecord

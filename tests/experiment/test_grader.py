@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import episode
 
+from oczy.core.mentions import Answer
 from oczy.core.resources import bundled
 from oczy.experiment.grader import Rubric, rubric_for
 from oczy.experiment.lessons import Episode, Probe
 from oczy.experiment.loading import load_curriculum
-from oczy.experiment.mentions import Answer
 
 LABELS = ["harbour boat", "sealed bid"]
 

@@ -90,6 +90,9 @@ class Answer:
                 spans.append((spans.pop()[0] if spans and spans[-1][1] == at else at, at + 1))
         return spans
 
+    def gives(self, value: str, request: str) -> bool:
+        return bool(spans := self.find(value)) and self.commits_to(spans, request)
+
     def commits_to(self, spans: Sequence[Span], request: str) -> bool:
         """It gives the value, and nowhere denies it or offers it as one of several."""
         text, asked = " ".join(self._tokens), frozenset(pairwise(tokens(request)))

@@ -1,14 +1,13 @@
-"""The value that a correction gives, and the one that it replaces. A model proposes; the grader checks."""
+"""The value that a correction gives, and the one that it replaces. A model proposes; grammar checks."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from oczy.core.mentions import Answer
 from oczy.core.turns import Exchange
 from oczy.core.words import content_words
-from oczy.experiment.grader import Rubric
-from oczy.experiment.mentions import Answer
 
 if TYPE_CHECKING:
     from oczy.model.extractive import Span
@@ -57,7 +56,7 @@ def _value(
 
 
 def _gives(request: str, text: str, value: str) -> bool:
-    return len(value.split()) <= _VALUE_WORDS and Rubric(request, value).passes(text)
+    return len(value.split()) <= _VALUE_WORDS and Answer(text).gives(value, request)
 
 
 def _is_about_a_value(exchange: Exchange, replaced: str) -> bool:
