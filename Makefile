@@ -12,7 +12,7 @@ setup: .venv/.installed
 .venv/.installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(MAKE) --no-print-directory -j2 llama-cpp others
-	$(INSTALL) --editable '.[dask,serve,benchmarks,dev]'
+	$(INSTALL) --editable '.[dask,serve,weights,benchmarks,dev]'
 	touch $@
 
 # Other projects may need the parts that this build leaves out, so it stays out of pip's own cache.

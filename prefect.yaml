@@ -76,6 +76,21 @@ deployments:
     work_pool: *pool
     concurrency_limit: 1
 
+  - name: examples
+    entrypoint: flows/stages.py:examples
+    work_pool: *pool
+    concurrency_limit: 1
+
+  - name: adapter
+    entrypoint: flows/stages.py:adapter
+    work_pool: *pool
+    concurrency_limit: 1
+
+  - name: gate
+    entrypoint: flows/stages.py:gate
+    work_pool: *pool
+    concurrency_limit: 1
+
   - name: metrics
     entrypoint: flows/stages.py:metrics
     work_pool: *pool

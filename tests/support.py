@@ -48,7 +48,8 @@ NOT_OF_A_PLAIN_RUN = (
     "bench_turns",
     "memory_sizes",
     *OF_A_SCAN,
-)  # only logs or benchmarks fill them
+    *("adapter_examples", "adapter_notes", "adapter_gates"),
+)  # only logs, benchmarks or consolidations fill them
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 

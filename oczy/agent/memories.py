@@ -23,7 +23,7 @@ class Memories:
     """The files are the truth, so several servers and commands may share them."""
 
     def __init__(self, home: Path, name: str, new_agent: Callable[[NoteFile], Agent]) -> None:
-        self._home, self.name, self._new_agent = home, name, new_agent
+        self.home, self.name, self._new_agent = home, name, new_agent
         self._at_hand: dict[Owner, tuple[str | None, Agent]] = {}  # the last used comes last
 
     def agent(self, owner: Owner) -> Agent:
@@ -33,18 +33,18 @@ class Memories:
     @contextmanager
     def changing(self, owner: Owner) -> Iterator[Agent]:
         file = self._file(owner)
-        with locked(self._home, "memories"):
+        with locked(self.home, "memories"):
             agent = self._current(owner, file)
             del self._at_hand[owner]  # so that a failure leaves none that differs from its file
             yield agent
             self._at_hand[owner] = file.revision(), agent
 
     def notes(self, owner: Owner) -> dict[int, Note]:
-        return {note.id: note for note, _ in self._file(owner).read()[0]}
+        return {note.id: note for note in stored_notes(self.home, self.name, owner)}
 
     def erase_note(self, owner: Owner, note: int) -> bool:
         file = self._file(owner)
-        with locked(self._home, "memories"):
+        with locked(self.home, "memories"):
             if not any(each.id == note and each.is_listed for each, _ in file.read()[0]):
                 return False
             file.erase([note])
@@ -53,8 +53,8 @@ class Memories:
 
     def erase(self, owner: Owner) -> None:
         """It opens no file, so it also clears a damaged one, and what a killed server left."""
-        path = self._path(owner)
-        with locked(self._home, "memories"):
+        path = _path(self.home, self.name, owner)
+        with locked(self.home, "memories"):
             for each in (*path.parent.glob(f"{path.stem}.*"), *path.parent.glob(f".{path.stem}.*")):
                 each.unlink(missing_ok=True)
         self._at_hand.pop(owner, None)
@@ -67,14 +67,28 @@ class Memories:
             del self._at_hand[next(iter(self._at_hand))]
         return agent
 
-    def _path(self, owner: Owner) -> Path:
-        stem = "shared" if owner is None else digest(owner)[:32]
-        return self._home / "memories" / self.name / f"{stem}.sqlite"
-
     def _file(self, owner: Owner) -> NoteFile:
-        path = self._path(owner)
-        _upgrade(self._home, path.with_suffix(_FORMAT_1))
-        return NoteFile(path)
+        return _file(self.home, self.name, owner)
+
+
+def whose(owner: Owner) -> str:
+    return "the shared memory" if owner is None else f"the memory of {owner!r:.80}"
+
+
+def stored_notes(home: Path, name: str, owner: Owner) -> list[Note]:
+    """Oldest first."""
+    return [note for note, _ in _file(home, name, owner).read()[0]]
+
+
+def _path(home: Path, name: str, owner: Owner) -> Path:
+    stem = "shared" if owner is None else digest(owner)[:32]
+    return home / "memories" / name / f"{stem}.sqlite"
+
+
+def _file(home: Path, name: str, owner: Owner) -> NoteFile:
+    path = _path(home, name, owner)
+    _upgrade(home, path.with_suffix(_FORMAT_1))
+    return NoteFile(path)
 
 
 def erase_conversation(home: Path, origin: Origin, said: Collection[str]) -> int:

@@ -36,6 +36,20 @@ def corrected_values(
     return [_value(*each, objections) for each in zip(exchanges, new, old, strict=True)]
 
 
+def stated_values(
+    said: Sequence[tuple[str, str]], find: FindSpans, markers: Sequence[str]
+) -> list[Value | None]:
+    """For each request and note, the value whole: with those of its words that the request has too."""
+    objections, values = content_words(" ".join(markers)), []
+    for (request, note), spans in zip(said, find(said), strict=True):
+        if value := _value(Exchange(request, "", note), spans, (), objections):
+            around = (it for start, end, _ in spans if value.expected in (it := note[start:end]))
+            whole = next((it for it in around if Answer(note).gives(it, request)), value.expected)
+            value = value._replace(expected=whole)
+        values.append(value)
+    return values
+
+
 def _value(
     exchange: Exchange, new: Sequence["Span"], old: Sequence["Span"], objections: frozenset[str]
 ) -> Value | None:

@@ -7,14 +7,26 @@ from typing import Annotated
 
 import typer
 
-from oczy.cli import datasets, labelling, results, running, scanning, scoring, serving, teaching, upkeep
+from oczy.cli import (
+    consolidating,
+    datasets,
+    labelling,
+    results,
+    running,
+    scanning,
+    scoring,
+    serving,
+    teaching,
+    upkeep,
+)
 from oczy.core import __version__
 from oczy.core.errors import OczyError
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for _group in (scanning, running, results, datasets, labelling, scoring, teaching, serving, upkeep):
+_GROUPS = (scanning, running, results, datasets, labelling, scoring, teaching, serving, consolidating, upkeep)
+for _group in _GROUPS:
     app.add_typer(_group.commands)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from oczy.core.errors import OczyError
 from oczy.pipeline.configure import Request, as_overrides
 
 Command = Callable[..., None]
@@ -15,6 +16,12 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 By = Annotated[
     list[str] | None,
     Option(metavar="COLUMN", help="Also give the rate for each value of this column. Repeatable."),
+]
+User = Annotated[str | None, Option("--user", metavar="USER", help="Whose memory, as clients send `user`.")]
+Shared = Annotated[bool, Option("--shared", help="The memory that all users recall from.")]
+Memory = Annotated[
+    str,
+    Option("--dataset", metavar="NAME", help="The server's --dataset, under whose name it keeps memories."),
 ]
 _OF_A_REQUEST = {
     "model": (str, "--model", "M", "A GGUF file, repo:file.gguf, or a Llama safetensors repo or folder."),
@@ -25,11 +32,24 @@ _OF_A_REQUEST = {
     "name": (str, "--name", "RUN", "Name this run."),
     "from_run": (str, "--from", "RUN", "Start from another run's settings."),
     "limit": (int, "--limit", "GROUPS", "Use only so many groups."),
-    "max_hours": (float, "--max-hours", "H", "Stop reading logs after so long; the next run goes on."),
+    "max_hours": (
+        float,
+        "--max-hours",
+        "H",
+        "Stop reading logs or training after so long; the next run goes on.",
+    ),
     "upstream": (str, "--upstream", "URL", "An OpenAI-compatible server, whose model writes the answers."),
     "upstream_model": (str, "--upstream-model", "NAME", "That server's name for the model."),
 }
 _SETTINGS = {"upstream": "upstream.url", "upstream_model": "upstream.model"}  # flags that are short for one
+
+
+def owner_of(command: str, user: str | None, shared: bool) -> str | None:
+    if shared == (user is not None):
+        raise OczyError(f"{command}: give either --user USER or --shared, to say whose memory learns")
+    if user is not None and not user.strip():
+        raise OczyError("--user: is empty; give the name that the user's client sends as `user`")
+    return user
 
 
 def with_request(fields: str) -> Callable[[Command], Command]:

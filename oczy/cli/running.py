@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from oczy.cli.options import AsJson, By, DryRun, with_request
+from oczy.cli.options import AsJson, By, DryRun, Memory, Shared, with_request
 from oczy.core.errors import OczyError, suggest
 from oczy.orchestration.execute import execute
-from oczy.orchestration.timetable import NIGHTLY, read_timetable, watched_folder
-from oczy.pipeline.configure import Request, configure, scanning
+from oczy.orchestration.timetable import NIGHTLY, nightly_owners, read_timetable, watched_folder
+from oczy.pipeline.configure import WITH_DATA, Request, configure, consolidating, scanning
 from oczy.pipeline.graph import BENCHES, CURRICULUM, NAMES
 from oczy.pipeline.results import print_summary
 from oczy.pipeline.runner import Pipeline, Step
@@ -27,7 +27,10 @@ commands = Typer()
 _STAGE_HELP = f"Stop after this stage: {', '.join(NAMES)}."
 _WATCH_HELP = "With --logs: import new files from here. Default: inbox/DATASET in the home."
 _BENCH_NAMES = [stage.name for stage in BENCHES]
-_BENCH_HELP = f"One of {', '.join(_BENCH_NAMES)}. Default: all but code, which runs what the model writes."
+_BENCH_HELP = (
+    f"One of {', '.join(_BENCH_NAMES)}. "
+    "Default: all but code, which runs what the model writes, and weights, which trains."
+)
 
 
 @commands.command()
@@ -50,7 +53,9 @@ def run(
 def bench(
     request: Request,
     which: Annotated[str | None, Argument(metavar="[NAME]", help=_BENCH_HELP)] = None,
-    data: Annotated[str | None, Option(metavar="FILE", help="Your cases for chat, facts or code.")] = None,
+    data: Annotated[
+        str | None, Option(metavar="FILE", help="Your cases for chat, facts, code or weights.")
+    ] = None,
     logs: Annotated[str | None, Option(hidden=True)] = None,
     force: Annotated[bool, Option("--force", help="Run the benchmarks again, past every cache.")] = False,
     dry_run: DryRun = False,
@@ -61,19 +66,18 @@ def bench(
         raise OczyError(f"there is no benchmark '{which}'; {suggest(which, _BENCH_NAMES)}")
     names, given = f"bench.names={which or ','.join(_usual_benches(request))}", request.overrides or ()
     if data is not None:
-        if which not in ("chat", "facts", "code"):
-            raise OczyError("--data: is for `oczy bench chat`, `facts` and `code`")
+        if which not in WITH_DATA:
+            raise OczyError("--data: is for `oczy bench chat`, `facts`, `code` and `weights`")
         given = (*given, f"bench.data={data}")
-    request = replace(
-        request, overrides=(*given, names) if which else (names, *given), force=force, logs=logs
-    )
+    overrides = ("adapter.memory=null", *((*given, names) if which else (names, *given)))
+    request = replace(request, overrides=overrides, force=force, logs=logs)
     _carry_out(request, dry_run=dry_run, as_json=as_json)
 
 
 def _usual_benches(request: Request) -> list[str]:
     """Those of the run that it starts from have no say, and an upstream model cannot be steered."""
     unnamed = replace(request, overrides=(*(request.overrides or ()), "bench.names=null"))
-    left_out = {"code", "cortex"} if configure(unnamed, default_home()).upstream.url else {"code"}
+    left_out = {"code", "weights", *(["cortex"] if configure(unnamed, default_home()).upstream.url else [])}
     return [name for name in _BENCH_NAMES if name not in left_out]
 
 
@@ -82,7 +86,7 @@ def _carry_out(request: Request, *, dry_run: bool, as_json: bool) -> None:
         raise OczyError("--upstream: logs have their answers already; `oczy label --judge` can label them")
     pipeline = Pipeline(request, default_home()).check_inputs()
     if dry_run:
-        _print_plan(None, steps := pipeline.plan(), as_json, _estimate(pipeline, steps))
+        print_plan(None, steps := pipeline.plan(), as_json, _estimate(pipeline, steps))
     elif as_json:
         print(json.dumps(execute(pipeline).report()))
     else:
@@ -102,7 +106,7 @@ def status(
     home = default_home()
     runs = list_runs(home)
     if name is None and not runs:
-        _print_plan(None, [Step(stage.name, None, ["never built"]) for stage in CURRICULUM], as_json)
+        print_plan(None, [Step(stage.name, None, ["never built"]) for stage in CURRICULUM], as_json)
         return
     base = runs[-1] if name is None else find_run(home, name, runs)
     steps = Pipeline(replace(request, from_run=base.id), home).check_inputs().plan()
@@ -110,7 +114,7 @@ def status(
     if not as_json:
         cause = base.invalidated_why or base.error
         print(f"Run {label} ({base.shown_status}{f': {cause}' if cause else ''})\n")
-    _print_plan(label, steps, as_json)
+    print_plan(label, steps, as_json)
 
 
 @commands.command()
@@ -128,19 +132,33 @@ def schedule(
     ] = None,
     scan: Annotated[bool, Option("--scan", help="With --logs: do what `oczy scan` does.")] = False,
     by: By = None,
+    consolidate: Annotated[
+        bool,
+        Option("--consolidate", help="Do what `oczy consolidate` does, after the logs if there are any."),
+    ] = False,
+    users: Annotated[
+        list[str] | None, Option("--user", metavar="USER", help="Whose notes to consolidate. Repeatable.")
+    ] = None,
+    shared: Shared = False,
+    dataset: Memory = "served",
 ) -> None:
     """Run the pipeline on a schedule until stopped.
 
     It uses the Prefect server at PREFECT_API_URL, or else starts one on loopback.
     """
-    timetable = read_timetable(cron, timezone)
-    request = scanning(request, by) if scan or by else request
-    pipeline = Pipeline(replace(request, name=name, critic_run=critic_run), default_home())
-    folder = watched_folder(pipeline.home, pipeline.settings.logs.dataset, watch)
-    pipeline.check_inputs(logs_may_come=True)
+    timetable, home, folder = read_timetable(cron, timezone), default_home(), None
+    request = replace(scanning(request, by) if scan or by else request, name=name, critic_run=critic_run)
+    more: dict[str, object] = {}
+    if owners := nightly_owners(consolidate, users, shared):
+        Pipeline(consolidating(request, dataset, owners[0]), home).check_inputs(data_may_come=True)
+        more = {"consolidate": True, "users": users, "shared": shared, "dataset": dataset}
+    if request.logs or request.curriculum or watch or not owners:
+        pipeline = Pipeline(request, home)
+        folder = watched_folder(home, pipeline.settings.logs.dataset, watch)
+        pipeline.check_inputs(data_may_come=True)
     from oczy.orchestration.schedule import serve_schedule
 
-    serve_schedule(pipeline.request, pipeline.home, timetable, watch=folder, port=port, now=now)
+    serve_schedule(request, home, timetable, more | {"watch": folder and str(folder)}, port=port, now=now)
 
 
 def _estimate(pipeline: Pipeline, steps: list[Step]) -> "Cost | None":
@@ -159,7 +177,7 @@ def _estimate(pipeline: Pipeline, steps: list[Step]) -> "Cost | None":
     return None
 
 
-def _print_plan(run: str | None, steps: list[Step], as_json: bool, cost: "Cost | None" = None) -> None:
+def print_plan(run: str | None, steps: list[Step], as_json: bool, cost: "Cost | None" = None) -> None:
     rows = [(step.stage, step.key, "stale" if step.why else "cached", step.why) for step in steps]
     columns = ("stage", "key", "status", "why")
     if as_json:

@@ -110,6 +110,9 @@ def forget(
     erased = erase(default_home(), dataset, conversation)
     print(f"Erased {erased.turns} turns from '{dataset}'. Later imports will skip this conversation.")
     print(f"Erased {counted(erased.notes, 'note')} that served memories had from it.")
+    if erased.adapters:
+        print("These adapters were trained on them:", *(f"{run.name} ({run.id})" for run in erased.adapters))
+        print("The next `oczy consolidate` leaves them out; `oczy invalidate` stops an adapter being served.")
     if erased.runs:
         print("Marked as invalidated:", *(run.id for run in erased.runs))
         print(f"A new `oczy run --logs {dataset}`, or the same `oczy scan` again, gives a result without it.")

@@ -26,14 +26,22 @@ def serve(
             help="Whose model, critic and settings to use. Default: the bundled reader.",
         ),
     ] = None,
+    adapter: Annotated[
+        list[str] | None,
+        Option(metavar="RUN", help="Answer as `oczy` with this consolidation's adapter. Repeatable."),
+    ] = None,
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
     host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs a key.")] = "127.0.0.1",
     api_key: Annotated[
         str | None, Option(metavar="KEY", envvar="OCZY_API_KEY", help="The key that clients must send.")
     ] = None,
     dataset: Annotated[
-        str, Option(metavar="NAME", help="Log turns to this dataset, and keep memories under its name.")
-    ] = "served",
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The dataset to log to, and the memories' name. Default: the adapter's, or served.",
+        ),
+    ] = None,
     user_header: Annotated[
         str | None,
         Option(metavar="NAME", help="The header that names the user, such as X-OpenWebUI-User-Id."),
@@ -49,4 +57,4 @@ def serve(
     from oczy.serving.launch import serve as launch
 
     access = Access(api_key, allow_origin or (), user_header)
-    launch(default_home(), replace(request, logs=dataset, critic_run=run), host, port, access)
+    launch(default_home(), replace(request, logs=dataset, critic_run=run), host, port, access, adapter or ())

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from oczy.cli.options import AsJson, with_request
+from oczy.agent.memories import whose
+from oczy.cli.options import AsJson, Memory, Shared, User, owner_of, with_request
 from oczy.core.display import counted, one_line, printable
-from oczy.core.errors import OczyError
 from oczy.pipeline.configure import Request, configure
 from oczy.store.runs import default_home
 
@@ -76,23 +76,16 @@ def _answer_spans(asked: Sequence[tuple[str, str]]) -> list[list["Span"]]:
 def teach(
     request: Request,
     name: Dataset,
-    user: Annotated[
-        str | None, Option("--user", metavar="USER", help="Whose memory, as clients send `user`.")
-    ] = None,
-    shared: Annotated[bool, Option("--shared", help="The memory that all users recall from.")] = False,
-    dataset: Annotated[
-        str, Option(metavar="NAME", help="The server's --dataset, under whose name it keeps memories.")
-    ] = "served",
+    user: User = None,
+    shared: Shared = False,
+    dataset: Memory = "served",
     as_json: AsJson = False,
 ) -> None:
     """Put a dataset's corrections into a served memory. A running server has them at once.
 
     Exits with 1 if a note is refused at one of the memory's limits.
     """
-    if shared == (user is not None):
-        raise OczyError("teach: give either --user USER or --shared, to say whose memory learns")
-    if user is not None and not user.strip():
-        raise OczyError("--user: is empty; give the name that the user's client sends as `user`")
+    user = owner_of("teach", user, shared)
     from oczy.critic.reader.bundled import bundled_reader
     from oczy.teaching import teach as teaching
 
@@ -104,10 +97,9 @@ def teach(
         entries = {part: [each._asdict() for each in listed] for part, listed in lists.items()}
         print(json.dumps(own | {"messages": done.messages, "dated": done.dated} | entries))
         raise Exit(bool(done.refused))
-    whose = "the shared memory" if user is None else f"the memory of {user!r}"
     order = "by time" if done.dated else "in the order of their import, since the logs give no time"
     print(f"Read {counted(done.messages, 'message')} of '{name}', {order}.")
-    _list(f"Wrote {counted(len(done.written), 'note')} to {whose} in '{dataset}'.", done.written)
+    _list(f"Wrote {counted(len(done.written), 'note')} to {whose(user)} in '{dataset}'.", done.written)
     if done.retired:
         _list(f"Retired {counted(len(done.retired), 'earlier note')}:", done.retired)
     for why, count in Counter(each.why for each in done.skipped).most_common():

@@ -17,6 +17,21 @@ class NoReplies(OczyError):
     """The logs hold nothing for the reader to read. A night waits for more."""
 
 
+class NoNotes(OczyError):
+    """A memory holds nothing to consolidate. A night waits for more."""
+
+
+class GateFailed(OczyError):
+    """An adapter did not pass its gate. Its run is whole, and marked as failed."""
+
+
+class Paused(OczyError):
+    """A consolidation has reached its deadline, and has saved its work. Its argument says where."""
+
+    def __str__(self) -> str:
+        return f"--max-hours: stopped {self.args[0]}; the same command goes on from there"
+
+
 class OutOfTime(Exception):
     """A stage has read what it could by its deadline. The run goes on without the other turns."""
 

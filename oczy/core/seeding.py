@@ -3,6 +3,7 @@
 import json
 import random
 from collections.abc import Callable, Iterable
+from hashlib import md5
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -11,6 +12,12 @@ T = TypeVar("T")
 def rng(*parts: str | int) -> random.Random:
     """A generator for one named decision. Arms that diverge elsewhere still make this one alike."""
     return random.Random(json.dumps(parts))
+
+
+def in_split(group: str, split: str) -> bool:
+    """As in sql/sampled_turns.sql, for the benchmarks that do no work on what would not be counted."""
+    is_dev = int(md5(group.encode(), usedforsecurity=False).hexdigest()[:8], 16) % 4 == 0
+    return split in ("all", "dev" if is_dev else "test")
 
 
 def shuffled(items: Iterable[T], purpose: str, name: Callable[[T], str] = str) -> list[T]:

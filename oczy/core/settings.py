@@ -30,14 +30,15 @@ Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Text = Annotated[str, Field(min_length=1)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 Weight = Annotated[float, Field(ge=0, strict=True)]
-Bench = Literal["memory", "cortex", "needle", "qa", "chat", "facts", "code"]
+Bench = Literal["memory", "cortex", "needle", "qa", "chat", "facts", "code", "weights"]
 Memory = Literal["none", "semantic", "notes", "hippocampus", "slots", "index", "slots_index", "terms"]
 
 # Settings that enter no key. A path or a name counts through the content that it leads to.
 UNKEYED = frozenset(
     {"curriculum", "model.source", "model.revision", "model.weights", "model.threads"}
     | {"dask.workers", "dask.address", "dask.patience", "logs.dataset", "logs.critic", "bench.names"}
-    | {"scan.enabled", "bench.data"}
+    | {"scan.enabled", "bench.data", "adapter.memory", "adapter.user", "adapter.device"}
+    | {"examples.most_notes"}
     | {"serve.context", "serve.slots", "serve.queue", "serve.body_bytes", "serve.max_tokens"}
     | {
         "serve.skip_chores",
@@ -110,12 +111,38 @@ class CortexSettings(Section):
     strength: Weight = 1.5
 
 
+class ExampleSettings(Section):
+    answer_tokens: Count = 48
+    anchors: Annotated[int, Field(ge=0, strict=True)] = 400
+    most_notes: Count = 2000
+
+
+class AdapterSettings(Section):
+    memory: Text | None = None
+    user: Text | None = None
+    rank: Annotated[Count, Field(le=256)] = 16
+    first_layer: Annotated[Share, Field(lt=1)] = 0.7
+    epochs: Count = 5
+    learning_rate: Positive = 0.002
+    kl_weight: Weight = 3.0
+    device: Annotated[str, Field(pattern=r"^(cpu|(cuda|mps|xpu)(:\d+)?)$")] | None = None
+
+
+class GateSettings(Section):
+    harm: Share = 0.05
+    took: Share = 0.25
+    questions: Count | None = None
+    answer_tokens: Count = 48
+
+
 class BenchSettings(Section):
     names: Several[Bench] | None = None
     memories: Several[Memory] = ("semantic", "notes", "hippocampus", "slots", "index", "slots_index", "terms")
     cortex_groups: Count = 20
     data: Text | None = None
     answer_tokens: Count = 64
+    nights: Count = 4
+    fine_tune_epochs: Count = 20
 
 
 class NeedleSettings(Section):
@@ -231,6 +258,9 @@ class Settings(Section):
     critic: CriticSettings = CriticSettings()
     replay: ReplaySettings = ReplaySettings()
     metrics: MetricsSettings = MetricsSettings()
+    examples: ExampleSettings = ExampleSettings()
+    adapter: AdapterSettings = AdapterSettings()
+    gate: GateSettings = GateSettings()
     bench: BenchSettings = BenchSettings()
     needle: NeedleSettings = NeedleSettings()
     qa: QaSettings = QaSettings()

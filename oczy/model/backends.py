@@ -5,10 +5,12 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from oczy.core.errors import OczyError
 from oczy.core.settings import Settings
 from oczy.model.cache import CallCache
 from oczy.model.llamacpp.backend import LlamaCpp
-from oczy.model.seams import Model, Opened, Remote, StateReader, Writer
+from oczy.model.llamacpp.source import check_trainable, resolve_base
+from oczy.model.seams import BaseWeights, Model, Opened, Remote, StateReader, Writer
 
 T = TypeVar("T", bound=Opened, covariant=True)
 
@@ -35,7 +37,7 @@ class Backends:
             from oczy.model.upstream.writer import UpstreamBackend
 
             self.writer = UpstreamBackend(settings)
-        self._layers = settings.model.layers
+        self._settings = settings
 
     @property
     def modules(self) -> set[str]:
@@ -46,6 +48,14 @@ class Backends:
         reader, writer = self.reader.fingerprint, self.writer.fingerprint
         return reader | ({} if writer == reader else {"writer": writer})
 
+    def base_weights(self) -> BaseWeights:
+        """What an adapter for the writer is trained on. It fetches them, so call it before any work."""
+        if self._settings.upstream.url:
+            raise OczyError("upstream.url: oczy cannot train an upstream model; set upstream.url=null")
+        check_trainable(self._settings.model)
+        _ = self.fingerprint  # which refuses a checkpoint that llama.cpp could not serve
+        return resolve_base(self._settings.model)
+
     @contextmanager
     def open(self, calls_file: Path | None, remote: Remote | None = None) -> Iterator[Model]:
         """With no file, calls are cached only while the model is open."""
@@ -54,4 +64,4 @@ class Backends:
                 each: stack.enter_context(closing(each.open(cache, remote)))
                 for each in dict.fromkeys((self.reader, self.writer))
             }
-            yield Model(opened[self.writer], opened[self.reader], self._layers)
+            yield Model(opened[self.writer], opened[self.reader], self._settings.model.layers)

@@ -2,9 +2,11 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from oczy.core.errors import OczyError
@@ -45,6 +47,7 @@ class StreamRequest(NamedTuple):
     sampling: Sampling
     stops: Sequence[str]
     cancelled: Callable[[], bool]
+    adapter: Path | None = None  # a GGUF file that never changes
 
 
 class Piece(NamedTuple):
@@ -97,6 +100,28 @@ class StreamingWriter(Writer, Protocol):
         """`worker` is the one thread that may use this machine's cores for a model."""
 
 
+class BaseWeights(NamedTuple):
+    """The safetensors checkpoint that a local model was converted from."""
+
+    folder: Path
+    name: str  # on Hugging Face, or else the folder
+    revision: str | None
+
+
+@runtime_checkable
+class TrainableWriter(Writer, Protocol):
+    """One for which a LoRA adapter can be trained."""
+
+    def prompt_tokens(self, prompt: Prompt) -> tuple[int, ...]:
+        """Just those that it is given for an answer."""
+
+    def answer_tokens(self, answer: str, *, ends: bool) -> tuple[int, ...]:
+        """Those that it would write, with the one that ends its turn if the answer `ends` there."""
+
+    def adapted(self, adapter: Path) -> AbstractContextManager[Writer]:
+        """The same model with this GGUF adapter. Its own answers and states stay as they are."""
+
+
 class StateReader(Opened, Protocol):
     """Messages in, hidden states out: those over a prompt's last message, pooled."""
 
@@ -134,6 +159,11 @@ class Model:
     @property
     def is_local(self) -> bool:
         return len({self.writer, self.reader}) == 1
+
+    @property
+    def trainable(self) -> TrainableWriter:
+        assert isinstance(self.writer, TrainableWriter)
+        return self.writer
 
     @property
     def usage(self) -> Usage:

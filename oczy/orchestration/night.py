@@ -1,17 +1,19 @@
-"""A night on logs: import what was dropped into the watched folder, then scan or score the dataset."""
+"""A night: import what was dropped into the watched folder, scan or score the dataset, and consolidate."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from oczy.core.errors import NoReplies
+from oczy.agent.memories import Owner, whose
+from oczy.core.errors import GateFailed, NoNotes, NoReplies, Paused
 from oczy.core.progress import notice, watched_by
 from oczy.datasets.dataset import dataset_names, open_dataset
 from oczy.ingest.importing import import_watched
 from oczy.orchestration.tasks import RETRY_SECONDS, as_task, run_stages
-from oczy.orchestration.timetable import watched_folder
+from oczy.orchestration.timetable import adapter_name, watched_folder
 from oczy.orchestration.ui import ServerWatcher
-from oczy.pipeline.configure import Request, configure
+from oczy.pipeline.configure import Request, configure, consolidating
 from oczy.pipeline.pages import write_report
 from oczy.store.runs import default_home
 
@@ -49,6 +51,21 @@ def run_night(request: Request, watch: str | None) -> dict[str, Any]:
         # A limit was for the lessons: every logged turn gets its score.
         request = replace(request, critic_run=trained, overrides=(*given, "limit=null"))
     return run_stages(request, scheduled=True)
+
+
+def consolidate_night(request: Request, memory: str, owners: Sequence[Owner]) -> list[dict[str, Any]]:
+    """A memory with no notes, a failed gate and the deadline each leave the last good adapter in place."""
+    results = []
+    for owner in owners:
+        own = replace(consolidating(request, memory, owner), name=adapter_name(request.name))
+        try:
+            results.append({"user": owner, "passed": True} | run_stages(own, scheduled=True))
+        except (NoNotes, GateFailed, Paused) as error:
+            with watched_by(ServerWatcher(prints=True)):
+                notice(f"No new adapter for {whose(owner)}: {error}")
+            passed = False if isinstance(error, GateFailed) else None
+            results.append({"user": owner, "passed": passed, "reason": str(error)})
+    return results
 
 
 def _scan(request: Request) -> dict[str, Any]:

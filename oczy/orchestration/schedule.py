@@ -2,10 +2,11 @@
 
 import os
 import re
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 from uuid import UUID
 
 from prefect import serve
@@ -18,17 +19,18 @@ from prefect.settings import get_current_settings
 from oczy.core.progress import notice
 from oczy.orchestration.launch import bundled_flow, entrypoint
 from oczy.orchestration.server import configured_server, local_server
-from oczy.orchestration.timetable import Timetable
+from oczy.orchestration.timetable import Timetable, adapter_name
 from oczy.pipeline.configure import Request
 
 _ONE_AT_A_TIME = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
 
 
 def serve_schedule(
-    request: Request, home: Path, timetable: Timetable, *, watch: Path | None, port: int, now: bool
+    request: Request, home: Path, timetable: Timetable, more: Mapping[str, Any], *, port: int, now: bool
 ) -> None:
+    """`more` has the flow's parameters that are not the request's."""
     nightly = bundled_flow("nightly")
-    parameters = asdict(request) | {"watch": watch and str(watch)}
+    parameters = asdict(request) | dict(more)
     os.environ["OCZY_HOME"] = str(home)  # for the runs, each of which is a process of its own
     with ExitStack() as stack:
         url = configured_server()
@@ -56,7 +58,8 @@ def serve_schedule(
             f"UI:       {ui}/deployments/deployment/{deployment_id}\n"
             f"API:      {url}\n"
             f"Results:  {home}\n"
-            + (f"Watching: {watch}\n" if watch else "")
+            + (f"Watching: {more['watch']}\n" if more["watch"] else "")
+            + (f"Adapters: {adapter_name(request.name)}\n" if more.get("consolidate") else "")
             + "Ctrl-C stops serving and pauses the schedule.",
             flush=True,
         )

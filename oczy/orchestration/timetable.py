@@ -1,5 +1,6 @@
 """When a schedule runs, and where it looks for logs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -51,3 +52,18 @@ def watched_folder(home: Path, dataset: str | None, watch: str | None) -> Path |
     if not (folder := Path(watch).expanduser().absolute()).is_dir():
         raise OczyError(f"--watch {watch}: not a folder")
     return folder
+
+
+def nightly_owners(consolidate: bool, users: Sequence[str] | None, shared: bool) -> list[str | None]:
+    """Whose notes a night consolidates. None stands for the shared memory."""
+    owners = [*dict.fromkeys(users or ()), *([None] if shared else [])]
+    if consolidate != bool(owners):
+        raise OczyError("--consolidate: goes with --user USER or --shared, which say whose notes")
+    if any(user is not None and not user.strip() for user in owners):
+        raise OczyError("--user: is empty; give the name that the user's client sends as `user`")
+    return owners
+
+
+def adapter_name(schedule: str | None) -> str:
+    """Of all a schedule's consolidations."""
+    return f"{schedule or 'nightly'}-adapter"

@@ -51,18 +51,22 @@ def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+WITH_DATA = ("chat", "facts", "code", "weights")  # the benchmarks that take a file of cases
 DEFAULTS = flatten(Settings().model_dump(mode="json"))
 _TEXT_SETTINGS = {"curriculum", "grader", "model", "model.source", "model.revision", "model.chat_template"}
 _TEXT_SETTINGS |= {"upstream.url", "upstream.model", "upstream.revision", "upstream.options"}
 _TEXT_SETTINGS |= {"dask.address", "logs", "logs.dataset", "logs.critic", "scan.time", "bench.data"}
+_TEXT_SETTINGS |= {"adapter.memory", "adapter.user", "adapter.device"}
 
 
 def as_overrides(settings: Mapping[str, Any]) -> tuple[str, ...]:
     """Values by name, nested or dotted, as `--set` takes them."""
-    return tuple(
-        f"{name}={value if name in _TEXT_SETTINGS and value is not None else json.dumps(value, default=str)}"
-        for name, value in flatten(dict(settings)).items()
-    )
+
+    def written(name: str, value: Any) -> Any:
+        is_bare = name in _TEXT_SETTINGS and value not in (None, "null")
+        return value if is_bare else json.dumps(value, default=str)
+
+    return tuple(f"{name}={written(name, value)}" for name, value in flatten(dict(settings)).items())
 
 
 def scanning(request: Request, by: Sequence[str] | None = None, day_first: bool | None = None) -> Request:
@@ -70,6 +74,14 @@ def scanning(request: Request, by: Sequence[str] | None = None, day_first: bool 
     own: dict[str, Any] = {"scan.enabled": True} | ({"scan.by": list(dict.fromkeys(by))} if by else {})
     own |= {} if day_first is None else {"scan.day_first": day_first}
     return replace(request, overrides=(*(request.overrides or ()), *as_overrides(own)))
+
+
+def consolidating(request: Request, memory: str, user: str | None) -> Request:
+    """The same model and settings, on one memory's notes. With no user, it is the shared memory."""
+    others = dict.fromkeys(("logs.dataset", "logs.critic", "bench.names", "bench.data", "limit"))
+    own = others | {"scan.enabled": False, "split": "all", "adapter.memory": memory, "adapter.user": user}
+    overrides = (*(request.overrides or ()), *as_overrides(own))
+    return replace(request, overrides=overrides, logs=None, critic_run=None, curriculum=None)
 
 
 def configure(request: Request, home: Path, runs: Sequence[Run] | None = None) -> Settings:
@@ -121,8 +133,15 @@ def _check_together(settings: Settings, request: Request, origins: Mapping[str, 
             f"{origins['logs.dataset']}: benchmarks need probes, and logs have none; "
             "set logs.dataset=null or bench.names=null"
         )
-    if settings.bench.data and len({"chat", "facts", "code"} & set(settings.bench.names or ())) > 1:
-        raise OczyError(f"{origins['bench.data']}: bench.data is for one benchmark; name chat, facts or code")
+    if settings.bench.data and len({*WITH_DATA} & set(settings.bench.names or ())) > 1:
+        raise OczyError(
+            f"{origins['bench.data']}: bench.data is for one benchmark; name one of {', '.join(WITH_DATA)}"
+        )
+    if settings.adapter.memory and (settings.logs.dataset or settings.bench.names):
+        raise OczyError(
+            f"{origins['adapter.memory']}: a run that consolidates has no logs and no benchmarks; "
+            "set adapter.memory=null"
+        )
     if settings.logs.critic and not settings.logs.dataset:
         raise OczyError(f"{origins['logs.critic']}: a critic to score with needs a dataset; add --logs")
     if settings.scan.enabled and not settings.logs.dataset:
@@ -131,8 +150,9 @@ def _check_together(settings: Settings, request: Request, origins: Mapping[str, 
         raise OczyError(f"{origins['logs.critic']}: a scan uses the bundled reader, and no run's critic")
     if settings.scan.enabled and request.model is not None:
         raise OczyError("--model: the bundled reader uses no chat model; leave it out, or add --run")
-    if request.max_hours is not None and not (request.max_hours > 0 and settings.logs.dataset):
-        raise OczyError("--max-hours: needs --logs, and a number above 0")
+    can_stop = settings.logs.dataset or settings.adapter.memory
+    if request.max_hours is not None and not (request.max_hours > 0 and can_stop):
+        raise OczyError("--max-hours: needs --logs or a consolidation, and a number above 0")
     if settings.dask.workers and settings.dask.address:
         raise OczyError(
             f"{origins['dask.address']}: dask.address joins a cluster and dask.workers starts one; "
@@ -184,6 +204,8 @@ def _assignments(
         yield "--curriculum", here, "scan.enabled", False
     if request.logs is not None:  # and not the benchmarks of the run that it starts from
         yield "--logs", here, "bench.names", None
+    if request.logs is not None or request.curriculum is not None:
+        yield "--logs" if request.logs else "--curriculum", here, "adapter.memory", None
     if request.stage in SCAN_ONLY:
         yield f"stage '{request.stage}'", here, "scan.enabled", True
     if request.config is not None:
@@ -202,7 +224,7 @@ def _assignments(
 
 def _parse_value(name: str, text: str) -> Any:
     """JSON, or a bare word, or a list of those, whose brackets and quotes a shell may have eaten."""
-    if name in _TEXT_SETTINGS and text != "null":
+    if name in _TEXT_SETTINGS and text not in ("null", '"null"'):
         return text
     try:
         return json.loads(text)

@@ -14,14 +14,14 @@ from oczy.core.errors import OczyError
 from oczy.datasets.dataset import dataset_folder, open_dataset
 from oczy.datasets.shards import whole_shards
 from oczy.metrics.catalog import publish
+from oczy.pipeline.adapters import follow_erasure
 from oczy.pipeline.graph import VIEWS
-from oczy.pipeline.pages import page_file
 from oczy.pipeline.redaction import holds, redact, shard_without
 from oczy.store.artifacts import read_manifest, stored_folders
 from oczy.store.files import DamagedError
 from oczy.store.garbage import remove_leftovers
 from oczy.store.locks import records_lock
-from oczy.store.runs import Invalidation, Run, list_runs, save_run
+from oczy.store.runs import Invalidation, Run, follow_artifacts, list_runs, page_file, save_run
 from oczy.store.shard_lists import shard_files
 
 _MARK = "it used a conversation that was later erased"
@@ -31,6 +31,7 @@ class Erased(NamedTuple):
     turns: int
     notes: int
     runs: list[Run]  # that used the conversation
+    adapters: list[Run]  # that were trained on a note from it
 
 
 def forget(home: Path, name: str, conversation: str) -> Erased:
@@ -57,15 +58,16 @@ def forget(home: Path, name: str, conversation: str) -> Erased:
 
         renamed = {path.stem: shard_without(path, conversation) for path in whole_shards(shards)}
         contents = {folder: redact(folder, conversation, name, renamed) for folder in artifacts}
-        _follow(home, runs, dict.fromkeys(recorded) | contents)
+        follow_artifacts(home, runs, dict.fromkeys(recorded) | contents)
         kept = set(renamed.values())  # and so no damaged shard, since nobody can say what that holds
         for path in shard_files(shards):
             if path.stem not in kept:
                 path.unlink()
         remove_leftovers(home, shards)
     notes += erase_conversation(home, Origin(name, conversation), said)  # any that were learned meanwhile
+    adapters = follow_erasure(home)
     publish(home, VIEWS)
-    return Erased(turns, notes, used)
+    return Erased(turns, notes, used, adapters)
 
 
 def _folders(home: Path, run: Run) -> set[Path]:
@@ -83,17 +85,4 @@ def _mark(home: Path, runs: Sequence[Run]) -> None:
     for run in runs:
         if not any(each.erasure for each in run.invalidations):
             run.invalidations.append(Invalidation(at=datetime.now(UTC), why=_MARK, erasure=True))
-            save_run(home, run)
-
-
-def _follow(home: Path, runs: Sequence[Run], contents: dict[Path, str | None]) -> None:
-    """Brings the records in line with the artifacts as they now are. None stands for one that is deleted."""
-    for run in runs:
-        before = run.model_copy(deep=True)
-        for record in run.records:
-            record.content = contents.get(home / record.artifact, record.content)
-        run.stages = [each for each in run.stages if contents.get(home / each.artifact, True)]
-        if run.borrowed and not contents.get(home / run.borrowed.artifact, True):
-            run.borrowed = None
-        if run != before:
             save_run(home, run)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from oczy.agent.matcher import WEIGHTS
+from oczy.consolidation import ANCHORS, PROMPTS
 from oczy.critic.reader import REPLIES
 from oczy.store import schemas
 from oczy.store.schemas import Stored, Table, Views
@@ -17,8 +18,11 @@ class Stage:
     inputs: tuple[str, ...] = ()
     settings: tuple[str, ...] = ()  # it can read no others; with "model" comes the model itself
     tables: tuple[Table, ...] = ()  # that it writes
-    source: Literal["lessons", "logs", "chats", "facts", "library"] | None = None  # the user's data
+    source: Literal["lessons", "logs", "chats", "facts", "library", "notes", "taught"] | None = (
+        None  # the user's data
+    )
     calls_modulators: bool = False  # the user's own; with the setting "grader" comes their grader
+    trains: bool = False  # an adapter, and so is given the model's safetensors
     reads_sql: bool = False
     templates: str | None = None  # a folder of the package whose files it reads
     data: tuple[str, ...] = ()  # the bundled files that it reads
@@ -30,6 +34,11 @@ class Stage:
     @property
     def module(self) -> str:
         return f"oczy.stages.{self.path}"
+
+    @property
+    def is_private(self) -> bool:
+        """Its prompts hold what users may erase, so its model calls are not kept."""
+        return self.source in ("logs", "notes")
 
     @property
     def uses_model(self) -> bool:
@@ -105,6 +114,16 @@ SCAN = (
 _TRAINED = ("curriculum", "rollout", "strip", "critic")
 _QUESTIONS = ("bench/general.json", "bench/code.json")
 _PHRASINGS = ("phrasings/chat.json",)
+_FOR_EXAMPLES = (PROMPTS, ANCHORS)
+_GATED = (schemas.ADAPTER_NOTES, schemas.ADAPTER_GATES, *_BENCHED)
+CONSOLIDATION = (
+    with_agents(
+        Stage("weights.examples", (), ("examples",), (schemas.ADAPTER_EXAMPLES,), "notes", data=_FOR_EXAMPLES)
+    ),
+    Stage("weights.adapter", ("examples",), ("model", "seeds", "adapter"), trains=True, data=(PROMPTS,)),
+    Stage("weights.gate", ("examples", "adapter"), ("model", "gate"), _GATED, "notes", data=_QUESTIONS),
+    *metrics_and_report("weights", "gate"),
+)
 _BENCHES = (
     Stage("bench.memory", _TRAINED, (*_REPLAYING, "critic", "bench"), (*_BENCHED, schemas.MEMORY_SIZES)),
     Stage("bench.cortex", ("curriculum", "critic"), (*_REPLAYING, "bench"), _BENCHED),
@@ -113,12 +132,21 @@ _BENCHES = (
     Stage("bench.chat", (), ("limit", "bench"), _BENCHED, source="chats"),
     Stage("bench.facts", (), ("limit", "bench"), _BENCHED, source="facts", data=_PHRASINGS),
     Stage("bench.code", (), ("limit", "split", "code"), _BENCHED, source="library"),
+    Stage(
+        "bench.weights",
+        (),
+        ("limit", "split", "grader", "bench", "examples", "adapter"),
+        _BENCHED,
+        source="taught",
+        trains=True,
+        data=(*_FOR_EXAMPLES, *_PHRASINGS, *_QUESTIONS),
+    ),
 )
 BENCHES = tuple(map(with_agents, _BENCHES))
 
-NAMES = tuple(dict.fromkeys(stage.name for stage in (*CURRICULUM, *LOGS, *SCORING, *SCAN)))
+NAMES = tuple(dict.fromkeys(stage.name for stage in (*CURRICULUM, *LOGS, *SCORING, *SCAN, *CONSOLIDATION)))
 SCAN_ONLY = {stage.name for stage in SCAN} - {stage.name for stage in LOGS}
-ALL = (*CURRICULUM, *LOGS, *SCORING, *SCAN, *BENCHES)
+ALL = (*CURRICULUM, *LOGS, *SCORING, *SCAN, *CONSOLIDATION, *BENCHES)
 VIEWS: Views = {
     table: {stage.name for stage in ALL if table in stage.tables}
     for each in ALL

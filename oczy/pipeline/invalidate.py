@@ -6,10 +6,10 @@ from pathlib import Path
 from oczy.core.errors import OczyError
 from oczy.metrics.catalog import publish
 from oczy.pipeline.graph import VIEWS
-from oczy.pipeline.pages import page_file, write_report
+from oczy.pipeline.pages import write_report
 from oczy.store.files import DamagedError
 from oczy.store.locks import records_lock
-from oczy.store.runs import Invalidation, Run, find_run, list_runs, save_run
+from oczy.store.runs import Invalidation, Run, find_run, list_runs, page_file, save_run
 
 
 def invalidate(home: Path, name: str, why: str) -> tuple[Run, list[Run]]:

@@ -42,6 +42,14 @@ def own_parts(stage: Stage, settings: Settings, sources: Sources) -> Parts:
         parts["cases"] = digest([each.model_dump(mode="json") for each in getattr(sources, stage.source)])
     if stage.source == "library":
         parts["cases"] = digest(sources.library.model_dump(mode="json"))
+    if stage.source == "taught":
+        taught = sources.taught
+        parts["cases"] = digest(
+            [it.model_dump(mode="json") for it in (taught if isinstance(taught, list) else [taught])]
+        )
+    if stage.source == "notes":  # whose they are, so that erasure finds all that was made from them
+        owner = digest([settings.adapter.memory, settings.adapter.user])
+        parts["notes"] = {"owner": owner, "held": [[note.id, note.key] for note in sources.notes]}
     if stage.source == "logs":
         parts["logs"] = {"digest": sources.logs.digest, "turns": sources.logs.size}
     if stage.uses_model:
@@ -67,6 +75,9 @@ def changes(old: Parts, new: Parts) -> Iterator[str]:
         yield "the curriculum's content changed"
     if "cases" in new and old.get("cases") != new["cases"]:
         yield "the benchmark's cases changed"
+    if "notes" in new and old.get("notes") != new["notes"]:
+        before, after = (len(each.get("notes", {}).get("held", ())) for each in (old, new))
+        yield f"the notes changed ({before} -> {after})"
     if "logs" in new and old.get("logs") != new["logs"]:
         yield f"the dataset changed ({old.get('logs', {}).get('turns', 0)} -> {new['logs']['turns']} turns)"
     for name in _differing(old, new, "model"):

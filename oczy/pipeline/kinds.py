@@ -16,7 +16,7 @@ from oczy.report import scan_summary, summary
 @dataclass(frozen=True)
 class Kind:
     phrase: str  # follows "a run", in messages
-    source: Literal["lessons", "logs"]
+    source: Literal["lessons", "logs", "notes"]
     stages: tuple[Stage, ...]
     print_results: Callable[[summary.Results], None]
     tests_claims: bool = True
@@ -42,6 +42,8 @@ def kind_of(settings: Settings) -> Kind:
         return Kind("with logs.critic", "logs", graph.SCORING, summary.print_scores, tests_claims=False)
     if settings.logs.dataset:
         return Kind("on logs", "logs", graph.LOGS, summary.print_logs)
+    if settings.adapter.memory:
+        return Kind("that consolidates", "notes", graph.CONSOLIDATION, summary.print_gate, tests_claims=False)
     if settings.bench.names:
         return _benchmarks(settings.bench.names)
     return Kind("without --logs", "lessons", graph.CURRICULUM, summary.print_curriculum)

@@ -13,11 +13,7 @@ from oczy.pipeline.provenance import provenance
 from oczy.report.stamp import stamp
 from oczy.store.files import replacing
 from oczy.store.locks import records_lock
-from oczy.store.runs import Run, find_run, require_runs
-
-
-def page_file(home: Path, run: Run) -> Path:
-    return home / "reports" / f"{run.id}.html"
+from oczy.store.runs import Run, find_run, page_file, require_runs
 
 
 def write_report(home: Path, name: str | None, out: Path | None = None) -> Path:

@@ -1,7 +1,9 @@
 """A finished run's figures, and what `oczy run` prints of them."""
 
 from pathlib import Path
+from typing import Any
 
+from oczy.consolidation import GGUF_FILE
 from oczy.core.settings import Settings
 from oczy.metrics.database import Result, fetch, scan
 from oczy.metrics.measure import measured
@@ -9,6 +11,7 @@ from oczy.pipeline.graph import tables_in
 from oczy.pipeline.kinds import kind_of
 from oczy.pipeline.pages import write_report
 from oczy.pipeline.provenance import provenance_lines
+from oczy.report.gate import read_gate
 from oczy.report.summary import Results, print_stages
 from oczy.store.runs import Run
 from oczy.store.schemas import METRICS, TRACES, VERDICTS
@@ -19,6 +22,18 @@ def stored_results(run: Run, home: Path) -> Results:
         fetch(scan(each, run.folder(home, "metrics"))).records() for each in (METRICS, VERDICTS)
     )
     return Results(run, home, metrics, verdicts, whole=True)
+
+
+def adapter_results(run: Run, home: Path) -> dict[str, Any]:
+    """Of a consolidation. `passed` is None if it has not come through its gate."""
+    if not ((folder := run.folder(home, "gate")) and (adapter := run.folder(home, "adapter"))):
+        return {"run_id": run.id, "passed": None, "reason": run.error}
+    files = {
+        "peft": str(adapter),
+        "gguf": str(adapter / GGUF_FILE),
+        "report": str(write_report(home, run.id)),
+    }
+    return {"run_id": run.id} | read_gate(folder)._asdict() | files
 
 
 def print_summary(run: Run, home: Path) -> None:
@@ -35,6 +50,8 @@ def print_summary(run: Run, home: Path) -> None:
     print("", *provenance_lines(run, home), f"Run:    {run.name}", sep="\n")
     if run.record("report"):
         print(f"Report: {write_report(home, run.id)}")
+    if folder := run.folder(home, "adapter"):
+        print(f"PEFT:   {folder}", f"GGUF:   {folder / GGUF_FILE}", sep="\n")
     if run.unread_turns:
         print(f"Left:   {run.unread_turns} turns, which the next run reads")
     if folder := run.folder(home, "rollout"):

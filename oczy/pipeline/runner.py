@@ -1,5 +1,6 @@
 """One run: works out each stage's key, then finds its artifact in the store or builds it."""
 
+import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,10 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
-from oczy.core.errors import OutOfTime
+from oczy.core.errors import GateFailed, OutOfTime
 from oczy.core.progress import notice
 from oczy.metrics.catalog import publish
 from oczy.model.seams import Model, Remote, Usage
+from oczy.pipeline.adapters import follow_erasure
 from oczy.pipeline.building import build, inputs_from
 from oczy.pipeline.configure import Request, configure
 from oczy.pipeline.graph import VIEWS, Stage
@@ -19,6 +21,7 @@ from oczy.pipeline.keys import Parts, own_parts
 from oczy.pipeline.kinds import kind_of
 from oczy.pipeline.sources import Sources
 from oczy.pipeline.staleness import why_missing
+from oczy.report.gate import read_gate
 from oczy.stages.io import Inputs
 from oczy.store.artifacts import Artifact, Store, key_of, open_artifact
 from oczy.store.files import DamagedError
@@ -48,13 +51,15 @@ class Pipeline:
         self._usage: dict[str, Usage] = defaultdict(Usage)
         self._deadline = request.max_hours and time.monotonic() + 3600 * request.max_hours
 
-    def check_inputs(self, *, logs_may_come: bool = False) -> Self:
+    def check_inputs(self, *, data_may_come: bool = False) -> Self:
         """Loads the user's data, plug-ins and model file, so that bad input fails before any work."""
-        if not (logs_may_come and self.kind.source == "logs"):
+        if not (data_may_come and self.kind.source != "lessons"):
             getattr(self.sources, self.kind.source)
             self.kind.check_data(self.sources, self.settings, self.stages)
         for stage in self.stages:
             self.sources.plugins_of(stage)
+        if any(stage.trains for stage in self.kind.stages):
+            _ = self.sources.base
         if any(stage.uses_model for stage in self.stages):
             _ = self.sources.backends.fingerprint
         if self.sources.critic_run:
@@ -87,7 +92,11 @@ class Pipeline:
             with recording(self.home, self.run):
                 self.sources.drop_forgotten()
                 yield
+                if (folder := self.run.folder(self.home, "gate")) and not (gate := read_gate(folder)).passed:
+                    raise GateFailed(f"the adapter failed its gate: {gate.reason}")
         finally:
+            if self.run.consolidates:  # a note may have been erased meanwhile
+                follow_erasure(self.home, self.run.consolidates, stopped=False)
             publish(self.home, VIEWS)
         if (source := self.sources.critic_run) and source.invalidations:
             notice(f"The critic is that of run {source.id}, which was withdrawn: {source.invalidated_why}")
@@ -166,12 +175,14 @@ class Pipeline:
         notice(f"Building {stage.name}: {'; '.join(self._why_stale(stage, parts))}")
         forced = stage.name in self._forced
         before = self._stored(stage, parts) if forced else None
-        # A forced build has a call cache of its own, which outlasts only an interruption. So has one on logs,
-        # whose shards are the lasting cache.
-        own_calls = self._store.scratch(stage.name, key_of(parts)).with_suffix(".sqlite")
-        calls_file = own_calls if forced or stage.source == "logs" else self.calls_file
+        # A forced build has a call cache of its own, which outlasts only an interruption. So has one on
+        # notes or logs, whose artifacts and shards are the lasting cache.
+        scratch = self._store.scratch(stage.name, key_of(parts))
+        own_calls, work = scratch.with_suffix(".sqlite"), scratch.with_suffix(".work")
+        calls_file = own_calls if forced or stage.is_private else self.calls_file
         with self.sources.backends.open(calls_file, remote) if stage.uses_model else nullcontext() as model:
             inputs = self._inputs(stage, model)
+            inputs.work = work
             try:
                 built = self._store.build(stage.name, parts, partial(build, stage, self.settings, inputs))
             except OutOfTime:
@@ -181,6 +192,7 @@ class Pipeline:
                 if model:
                     inputs.count(model.usage)
         own_calls.unlink(missing_ok=True)
+        shutil.rmtree(work, ignore_errors=True)
         self._forced.discard(stage.name)
         self._artifacts[stage.name] = built
         with records_lock(self.home):
@@ -194,6 +206,8 @@ class Pipeline:
             inputs.model = model
         if stage.source:
             setattr(inputs, stage.source, getattr(self.sources, stage.source))
+        if stage.trains:
+            inputs.base = self.sources.base
         if "grader" in stage.settings:
             inputs.grader = self.sources.grader.grade if self.sources.grader else None
         if stage.calls_modulators:

@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 
-from oczy.core.errors import OczyError
+from oczy.agent.memories import stored_notes, whose
+from oczy.agent.memory.notes import Note
+from oczy.core.errors import NoNotes, OczyError
 from oczy.core.resources import bundled
 from oczy.core.settings import Settings
+from oczy.datasets.dataset import dataset_folder
 from oczy.datasets.snapshot import Snapshot, take_snapshot
 from oczy.experiment.cases import Chat, Fact, read_cases, read_facts
 from oczy.experiment.coding.tasks import Library, read_library
 from oczy.experiment.lessons import Curriculum
 from oczy.experiment.loading import BUNDLED, load_curriculum
 from oczy.model.backends import Backends
+from oczy.model.seams import BaseWeights
 from oczy.pipeline.graph import Stage
 from oczy.pipeline.plugins import Plugin
 from oczy.store.artifacts import read_manifest
@@ -48,6 +53,43 @@ class Sources:
     def logs(self) -> Snapshot:
         assert self._settings.logs.dataset is not None
         return take_snapshot(self._home, self._settings.logs.dataset, self._settings.limit)
+
+    @cached_property
+    def taught(self) -> list[Fact] | Curriculum:
+        """In the weights benchmark."""
+        return self.facts if self._settings.bench.data else self.lessons
+
+    @cached_property
+    def notes(self) -> list[Note]:
+        """Those that hold, of the memory that is consolidated."""
+        name, user = self._settings.adapter.memory, self._settings.adapter.user
+        assert name is not None
+        dataset_folder(self._home, name)  # which checks the name
+        notes = [each for each in stored_notes(self._home, name, user) if each.is_active]
+        if not notes:
+            raise NoNotes(
+                f"{whose(user)} in '{name}' has no notes to consolidate; "
+                "`oczy serve` and `oczy teach` write them, under their --dataset"
+            )
+        if len(notes) > (most := self._settings.examples.most_notes):
+            raise OczyError(
+                f"{whose(user)} in '{name}' has {len(notes):,} notes, and examples.most_notes is {most:,}; "
+                "raise it if there is time and memory for them"
+            )
+        return notes
+
+    @cached_property
+    def base(self) -> BaseWeights:
+        """Also checks that there is something to train with."""
+        if find_spec("peft") is None:
+            raise OczyError(
+                "training needs oczy's weights extra; in oczy's folder, run pip install '.[weights]'"
+            )
+        if device := self._settings.adapter.device:
+            from oczy.consolidation.network import check_device
+
+            check_device(device)
+        return self.backends.base_weights()
 
     @cached_property
     def grader(self) -> Plugin | None:

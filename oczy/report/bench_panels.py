@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from oczy.report.benches import BYTES, BenchLayout
+from oczy.report.benches import BYTES, COSTS, BenchLayout
 from oczy.report.charts import Row
 from oczy.report.figures import Estimate, Figures
 from oczy.report.panels import MOST_SLICES, Panel, interval_panel
@@ -19,19 +19,24 @@ class Section:
     subjects: list[str]
     panels: list[Panel]
     sizes: list[tuple[str, str | None, float | None]]
+    costs: list[tuple[str, str | None, float | None, float | None]]  # with prompt tokens and bytes
 
 
 def section(key: str, layout: BenchLayout, figures: Figures) -> Section:
     panels = [
         panel
         for metric in layout.metrics
-        if metric != BYTES and (panel := _metric_panel(metric, layout, figures))
+        if metric not in (BYTES, *COSTS) and (panel := _metric_panel(metric, layout, figures))
     ]
     headline = next(iter(layout.metrics))
     sizes = [(*arm, figures.of(BYTES, *arm).value) for arm in _arms(BYTES, layout, figures)]
     subjects = list(dict.fromkeys(subject for subject, _ in _arms(headline, layout, figures)))
     panels += _slice_panels(headline, layout, figures)
-    return Section(key, layout, subjects, panels, sizes if BYTES in layout.metrics else [])
+    costs = [
+        (*arm, figures.of(COSTS[0], *arm).value, figures.of(COSTS[1], *arm).value)
+        for arm in (_arms(COSTS[0], layout, figures) if COSTS[0] in layout.metrics else ())
+    ]
+    return Section(key, layout, subjects, panels, sizes if BYTES in layout.metrics else [], costs)
 
 
 def _arms(metric: str, layout: BenchLayout, figures: Figures) -> list[tuple[str, str | None]]:

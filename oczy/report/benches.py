@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 BYTES = "bytes_held"
+COSTS = ("weights_prompt_tokens", "weights_bytes")  # counts, and not shares
 
 
 class BenchLayout(NamedTuple):
@@ -27,6 +28,17 @@ _ASSISTANTS = {
     "nearest": "every message is stored, and the nearest by cosine goes into the prompt",
     "served": "the assistant of `oczy serve`",
 }
+GATE = BenchLayout(
+    "Gate",
+    "No note is in the prompt. `paraphrase` are requests that the model wrote for each note, and that the "
+    "adapter was not trained on. `unrelated` are general and coding questions.",
+    "questions",
+    {"plain": _ASSISTANTS["plain"], "adapter": "the model with the adapter"},
+    {"gate_accuracy": "Questions answered right", "gate_gap": "Accuracy minus the plain model's"},
+    {},
+    ("paraphrase", "unrelated"),
+    unit="question",
+)
 LAYOUTS = {
     "chat": BenchLayout(
         "Everyday chats",
@@ -72,6 +84,33 @@ LAYOUTS = {
         {"category": "kind"},
         ("conventions", "controls"),
         unit="task",
+    ),
+    "weights": BenchLayout(
+        "Notes and weights",
+        "One user corrects the assistant, and its notes are consolidated. Then every question opens a new "
+        "conversation, and is answered freely. `untaught` are like questions, where no taught value may be "
+        "given. `first_night` are the first night's facts in paraphrase, after the last night.",
+        "questions",
+        {
+            "plain": _ASSISTANTS["plain"],
+            "notes": _ASSISTANTS["served"],
+            "adapter": "the adapter of `oczy consolidate`, with every note deleted",
+            "both": "the adapter and the notes",
+            "fine_tuned": "the same LoRA, trained to answer each request with the correction's text",
+        },
+        {
+            "weights_accuracy": "Questions answered right",
+            "weights_gap": "Accuracy minus the plain model's",
+            "weights_gap_vs_fine_tuned": "Accuracy minus that of `fine_tuned`",
+            COSTS[0]: "Tokens in a prompt",
+            COSTS[1]: "Bytes held",
+        },
+        {},
+        (
+            *("same_question", "paraphrase", "untaught", "first_night"),
+            *("facts", "conventions", "instructions", "untouched", "unrelated"),
+        ),
+        unit="question",
     ),
     "memory": BenchLayout(
         "Memories",

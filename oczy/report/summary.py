@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from oczy.agent.modulators import MODULATORS, ReadsOutcome
-from oczy.report.benches import BYTES, LAYOUTS
+from oczy.core.display import counted, one_line, printable
+from oczy.report.benches import BYTES, COSTS, GATE, LAYOUTS, BenchLayout
+from oczy.report.gate import read_gate
 from oczy.report.tables import print_table
 from oczy.store.runs import Run
 
@@ -25,6 +27,7 @@ _SCORE_METRICS = {
 }
 _LOG_SIGNALS = (*_SIGNALS[:2], ("reply_auc", "stripped"))
 _AUCS = (("accept_pred_auc", None), ("critic_auc_delta", None))
+_NOTES_SHOWN = 10
 
 
 class Results(NamedTuple):
@@ -86,20 +89,37 @@ def print_benches(results: Results) -> None:
     if not whole:
         return print_curriculum(results)
     print(f"\nBenchmarks (split: {run.settings['split']}; 95% intervals over groups)")
-    cells = {(row["metric"], row["subject"], row["condition"]): row for row in metrics}
     for name in run.settings["bench"]["names"]:
-        layout = LAYOUTS[name]
-        own = [row for row in metrics if row["metric"] in layout.metrics]
-        print(f"\n{layout.title}\n")
-        print_table(
-            ("subject", layout.condition, "n", *layout.metrics),
-            [
-                [subject, condition or "", cells[next(iter(layout.metrics)), subject, condition]["n"]]
-                + [_figure(cells.get((metric, subject, condition))) for metric in layout.metrics]
-                for subject, condition in layout.ordered((row["subject"], row["condition"]) for row in own)
-            ],
-        )
-        _print_reasons(row for row in own if row["metric"] != BYTES)
+        _print_bench(LAYOUTS[name], metrics)
+
+
+def print_gate(results: Results) -> None:
+    _print_bench(GATE, results.metrics)
+    gate = read_gate(results.run.whole_folders(results.home, ["gate"])["gate"])
+    for took, title in ((True, "Took"), (False, "Did not take")):
+        if notes := [each for each in gate.notes if each["took"] == took]:
+            print(f"\n{title}: {counted(len(notes), 'note')}")
+        for each in notes[:_NOTES_SHOWN]:
+            said = one_line(" ".join(filter(None, (each["request"], each["note"] or "(erased)"))), 90)
+            print(printable(f"  {each['note_id']:>4}  {said}" + ("" if took else f"  ({each['reason']})")))
+        if len(notes) > _NOTES_SHOWN:
+            print(f"        and {len(notes) - _NOTES_SHOWN:,} more, which the report lists")
+    print(f"\nThe adapter {'passed its gate' if gate.passed else 'failed its gate'}: {gate.reason}.")
+
+
+def _print_bench(layout: BenchLayout, metrics: list[Row]) -> None:
+    cells = {(row["metric"], row["subject"], row["condition"]): row for row in metrics}
+    own = [row for row in metrics if row["metric"] in layout.metrics]
+    print(f"\n{layout.title}\n")
+    print_table(
+        ("subject", layout.condition, "n", *layout.metrics),
+        [
+            [subject, condition or "", cells[next(iter(layout.metrics)), subject, condition]["n"]]
+            + [_figure(cells.get((metric, subject, condition))) for metric in layout.metrics]
+            for subject, condition in layout.ordered((row["subject"], row["condition"]) for row in own)
+        ],
+    )
+    _print_reasons(row for row in own if row["metric"] != BYTES)
 
 
 def _print_claims(results: Results, source: str) -> None:
@@ -146,7 +166,7 @@ def _print_reasons(rows: Iterable[Row]) -> None:
 def _figure(row: Row | None, verdict: str | None = None) -> str:
     if row is None:
         return ""
-    if row["metric"] == BYTES:
+    if row["metric"] in (BYTES, *COSTS) and row["value"] is not None:
         return f"{row['value']:,.0f}"
     figure = "NULL" if row["value"] is None else f"{row['value']:.2f}"
     if row["value"] is not None:

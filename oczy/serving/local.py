@@ -62,7 +62,9 @@ class LocalCompletions:
         with service.admitted():
             pieces = await self._begin(asked.dialogue(), stream)  # a refused request teaches nothing
             lesson, question = await service.hear(chat, id), await service.recall(chat)
-            if any(question.frame):
+            adapter = await service.adapter(chat, question)
+            if adapter or any(question.frame):
+                stream = stream._replace(adapter=adapter.file if adapter else None)
                 pieces = await self._begin(asked.dialogue(question.frame, chat.request_at), stream)
             send(whole := _OPENING)
             async for piece in pieces:
@@ -72,7 +74,8 @@ class LocalCompletions:
                     reasoning=whole.reasoning + piece.reasoning,
                     calls=whole.calls + piece.calls,
                 )
-            answer, seen = Answer(id, whole.text, whole.ending), service.insight(chat, id, lesson, question)
+            answer = Answer(id, whole.text, whole.ending, adapter=adapter.run.id if adapter else None)
+            seen = service.insight(chat, id, lesson, question) | {"adapter": answer.adapter}
             if whole.completion_tokens:
                 seen |= await service.log(chat, answer, question)
             if whole.ending != "cancelled":

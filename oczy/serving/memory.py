@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request
 
 from oczy.agent.memories import Memories, Owner
 from oczy.agent.memory.notes import MemoryFull, Note, NoteKind
+from oczy.pipeline.adapters import follow_erasure
 from oczy.serving.access import Access, read_body
 from oczy.serving.bodies import DEFAULT_USER, Json, NewNote, parse
 from oczy.serving.errors import ApiError
@@ -17,6 +18,11 @@ def memory_routes(service: Service, access: Access) -> APIRouter:
 
     def user_of(request: Request, user: str | None, shared: bool | None) -> str | None:
         return user if shared else access.user(request, user)
+
+    async def trained_on(owner: Owner) -> Json:
+        """After an erasure: the adapters that had learned what is now gone."""
+        runs = await service.on_scribe(follow_erasure, memories.home, (memories.name, owner))
+        return {"adapters": [{"run_id": run.id, "name": run.name} for run in runs]}
 
     @routes.get("/memory")
     async def notes(request: Request, user: str = "", shared: bool = False) -> Json:
@@ -36,8 +42,8 @@ def memory_routes(service: Service, access: Access) -> APIRouter:
         user = user_of(request, user, shared)
         if user is None and not shared:
             raise ApiError(400, "user: is missing", param="user")
-        await service.on_worker(memories.erase, _owner(user, shared) if shared else user)
-        return {"object": "memory", "user": user, "deleted": True}
+        await service.on_worker(memories.erase, owner := _owner(user, shared) if shared else user)
+        return {"object": "memory", "user": user, "deleted": True} | await trained_on(owner)
 
     @routes.delete("/memory/{note}")
     async def erase_note(request: Request, note: int, user: str = "", shared: bool = False) -> Json:
@@ -46,7 +52,7 @@ def memory_routes(service: Service, access: Access) -> APIRouter:
             raise ApiError(
                 404, f"{'the shared memory' if shared else f'user {owner!r:.80}'} has no note {note}"
             )
-        return {"id": note, "object": "note", "deleted": True}
+        return {"id": note, "object": "note", "deleted": True} | await trained_on(owner)
 
     return routes
 

@@ -10,10 +10,13 @@ from weakref import WeakValueDictionary
 
 from oczy.agent.agent import Question
 from oczy.agent.memory.notes import Recall
+from oczy.agent.weights import is_outranked
 from oczy.core.settings import Settings
 from oczy.critic.learner import Learner, Lesson, Said
 from oczy.ingest.journal import Journal, Served, Unheard
 from oczy.model.calls import Prompt
+from oczy.pipeline.adapters import Adapter
+from oczy.serving.adapters import Adapters
 from oczy.serving.bodies import LEARNING, Chat, Json
 from oczy.serving.errors import ApiError
 
@@ -28,6 +31,7 @@ class Answer(NamedTuple):
     text: str
     ending: str | None
     upstream_id: str | None = None
+    adapter: str | None = None  # the id of its run
 
 
 class Service:
@@ -37,8 +41,15 @@ class Service:
     """
 
     def __init__(
-        self, worker: Executor, scribe: Executor, learner: Learner, journal: Journal, settings: Settings
+        self,
+        worker: Executor,
+        scribe: Executor,
+        learner: Learner,
+        journal: Journal,
+        settings: Settings,
+        adapters: Adapters | None = None,
     ) -> None:
+        self._adapters = adapters
         self.learner, self.journal, self.settings = learner, journal, settings.serve
         usual = _BODY_BYTES_WITH_IMAGES if settings.upstream.url else _BODY_BYTES
         self.body_bytes = settings.serve.body_bytes or usual
@@ -89,6 +100,12 @@ class Service:
         recalls = chat.model == LEARNING and chat.request and not self._is_chore(chat)
         return await self.on_worker(self._recall, chat) if recalls else NO_NOTES
 
+    async def adapter(self, chat: Chat, question: Question) -> Adapter | None:
+        """To answer with, once the notes are recalled."""
+        if not self._adapters or chat.model != LEARNING or self._is_chore(chat):
+            return None
+        return await self.on_worker(self._adapter, self._adapters, chat, question)
+
     async def log(self, chat: Chat, answer: Answer, question: Question) -> Json:
         """The critic's guesses are not stored: a run makes its own, and they must never pass for labels."""
         if self._is_chore(chat):
@@ -97,6 +114,7 @@ class Service:
         extra = {"model": chat.model, "finish_reason": answer.ending}
         extra |= {"served_at": f"{datetime.now(UTC):%FT%TZ}"}
         known = {"note_source": question.note_source, "upstream_model": self.upstream_model}
+        known |= {"adapter": answer.adapter}
         extra |= {name: value for name, value in known.items() if value}
         so_far, said = chat.answer_so_far, chat.whole_answer(answer.text)
         turn = Served(answer.id, answer.upstream_id, chat.owner, chat.request, said, so_far, follows, extra)
@@ -124,6 +142,14 @@ class Service:
     def _recall(self, chat: Chat) -> Question:
         memories = self.learner.memories
         return memories.agent(chat.owner).prepare(chat.spoken, memories.agent(None).memory, chat=chat.is_open)
+
+    def _adapter(self, adapters: Adapters, chat: Chat, question: Question) -> Adapter | None:
+        adapter, memories = adapters.of(chat.owner), self.learner.memories
+        own, shared = memories.agent(chat.owner), memories.agent(None).memory
+        outranked = (
+            adapter and chat.request and is_outranked(adapter.trained, own, shared, chat.spoken, question)
+        )
+        return None if outranked else adapter
 
 
 def _shown(note: Recall) -> dict[str, Any]:

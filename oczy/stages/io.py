@@ -11,12 +11,13 @@ from oczy.store.schemas import Stored, Table
 if TYPE_CHECKING:
     import polars as pl
 
+    from oczy.agent.memory.notes import Note
     from oczy.datasets.snapshot import Snapshot
     from oczy.experiment.cases import Chat, Fact
     from oczy.experiment.coding.tasks import Library
     from oczy.experiment.grader import Grader
     from oczy.experiment.lessons import Curriculum
-    from oczy.model.seams import Model, Usage
+    from oczy.model.seams import BaseWeights, Model, Usage
 
 
 class Inputs(SimpleNamespace):
@@ -27,7 +28,11 @@ class Inputs(SimpleNamespace):
     forced: bool  # it must not reuse shards
     deadline: float | None  # on `time.monotonic`'s clock
     count: Callable[["Usage"], None]  # records the calls of a model that the stage opens itself
+    work: Path  # a folder that it may make, and finds again after a kill; it goes once the stage is built
     model: "Model"
+    base: "BaseWeights"
+    notes: "Sequence[Note]"
+    taught: "Sequence[Fact] | Curriculum"
     lessons: "Curriculum"
     logs: "Snapshot"
     chats: "Sequence[Chat]"

@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple, NoReturn
@@ -51,25 +51,30 @@ def collect(home: Path, *, keep_last: int | None, dry_run: bool) -> list[Garbage
 
 def remove_leftovers(home: Path, shards: Path) -> None:
     """Call it under `records_lock`. Removes the calls, text and vectors that stopped runs left behind."""
-    for path in (home / "tmp").glob("*"):
+    remove_scratch(home, ["*"])
+    for folder in (shards, home / "reports"):
+        for path in folder.glob(_HALF_WRITTEN):
+            path.unlink()
+
+
+def remove_scratch(home: Path, stages: Iterable[str]) -> None:
+    """What stopped builds of these stages left to go on from."""
+    for path in [each for stage in stages for each in (home / "tmp").glob(f"{stage}-*")]:
         if name := _SCRATCH.fullmatch(path.name):
             with locked_if_free(home, name["lock"]) as free:
                 if free:
                     _remove(path, home)
-    for folder in (shards, home / "reports"):
-        for path in folder.glob(_HALF_WRITTEN):
-            path.unlink()
 
 
 def expired(runs: Sequence[Run], keep_last: int | None) -> list[Run]:
     """Of each schedule, the runs before its last `keep_last` good ones. A bad night displaces no good one."""
     if keep_last is None:
         return []
-    newer_good: dict[str, int] = defaultdict(int)
+    newer_good: dict[object, int] = defaultdict(int)
     old = []
     for run in reversed(runs):
         if run.scheduled and run.status != "running" and all(each.erasure for each in run.invalidations):
-            schedule = "" if run.name == run.id else run.name
+            schedule = "" if run.name == run.id else run.name, run.consolidates
             if newer_good[schedule] >= keep_last:
                 old.append(run)
             newer_good[schedule] += run.status == "completed"

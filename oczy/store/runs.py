@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -82,6 +82,12 @@ class Run(BaseModel):
         return name
 
     @property
+    def consolidates(self) -> tuple[str, str | None] | None:
+        """The name of the memories, and the user; None stands for the shared memory."""
+        own = self.settings.get("adapter", {})
+        return (own["memory"], own["user"]) if own.get("memory") else None
+
+    @property
     def model(self) -> str:
         scans = self.settings.get("scan", {}).get("enabled")
         if not self.dataset and (upstream := self.settings.get("upstream", {})).get("url"):
@@ -149,9 +155,26 @@ def record_file(home: Path, run: Run) -> Path:
     return home / "runs" / f"{run.id}.json"
 
 
+def page_file(home: Path, run: Run) -> Path:
+    return home / "reports" / f"{run.id}.html"
+
+
 def save_run(home: Path, run: Run) -> None:
     """Call it under `records_lock`."""
     write_document(record_file(home, run), FORMAT, run.model_dump(mode="json"))
+
+
+def follow_artifacts(home: Path, runs: Sequence[Run], contents: Mapping[Path, str | None]) -> None:
+    """Brings the records in line with artifacts that an erasure changed. None stands for a deleted one."""
+    for run in runs:
+        before = run.model_copy(deep=True)
+        for record in run.records:
+            record.content = contents.get(home / record.artifact, record.content)
+        run.stages = [each for each in run.stages if contents.get(home / each.artifact, True)]
+        if run.borrowed and not contents.get(home / run.borrowed.artifact, True):
+            run.borrowed = None
+        if run != before:
+            save_run(home, run)
 
 
 def alive_lock(run: Run) -> str:

@@ -123,8 +123,19 @@ REPLAY_TURNS = Table("replay_turns", f"{_ARM}, {_TURN}, {_FLAGS}")
 MODULATOR_SIGNALS = Table("modulator_signals", f"{_ARM}, turn_id VARCHAR, signal plasticity DOUBLE")
 _BENCH = "bench subject modulator phase unfit_reason VARCHAR"
 BENCH_TURNS = Table(
-    "bench_turns", f"{_BENCH}, {_TURN}, filler_tokens BIGINT, marked BOOLEAN, failure VARCHAR"
+    "bench_turns",
+    f"{_BENCH}, {_TURN}, filler_tokens BIGINT, marked BOOLEAN, failure VARCHAR, "
+    "prompt_tokens held_bytes BIGINT",
 )
+ADAPTER_EXAMPLES = Table(
+    "adapter_examples", "role VARCHAR, note_id BIGINT, request answer VARCHAR, ends BOOLEAN, evidence VARCHAR"
+)
+ADAPTER_NOTES = Table(
+    "adapter_notes",
+    "note_id BIGINT, note_key kind request note VARCHAR, examples asked passed BIGINT, took BOOLEAN, "
+    "reason VARCHAR",
+)
+ADAPTER_GATES = Table("adapter_gates", "passed BOOLEAN, reason VARCHAR")
 MEMORY_SIZES = Table("memory_sizes", "subject modulator VARCHAR, seed bytes traces summaries BIGINT")
 METRICS = Table("metrics", f"metric subject condition VARCHAR, {_ESTIMATE}")
 METRIC_SLICES = Table("metric_slices", f"metric subject condition slice slice_value VARCHAR, {_ESTIMATE}")

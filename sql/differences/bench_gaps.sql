@@ -15,7 +15,10 @@ with gaps (metric, of_metric, subject, condition, minus, minus_condition) as (
         ('chat_gap', 'chat_accuracy', 'served', null, 'nearest', null),
         ('fact_gap', 'fact_accuracy', 'served', null, 'nearest', null),
         ('code_gap', 'code_accuracy', null, null, 'plain', null),
-        ('code_gap_vs_nearest', 'code_accuracy', 'taught', null, 'nearest', null)
+        ('code_gap_vs_nearest', 'code_accuracy', 'taught', null, 'nearest', null),
+        ('weights_gap', 'weights_accuracy', null, null, 'plain', null),
+        ('weights_gap_vs_fine_tuned', 'weights_accuracy', 'adapter', null, 'fine_tuned', null),
+        ('gate_gap', 'gate_accuracy', 'adapter', null, 'plain', null)
 ),
 
 arms as (

@@ -66,6 +66,9 @@ def test_every_stage_is_deployed_with_plain_parameters_and_only_the_night_has_a_
         "read",
         "topics",
         "rates",
+        "examples",
+        "adapter",
+        "gate",
         *NAMES,
     }
     assert len({each["flow_id"] for each in deployed.deployments.values()}) == len(deployed.deployments)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from oczy.agent.memory.passages import gist, is_long, sentences
+from oczy.store.digests import digest
 
 RECALL_STRENGTH = 0.5  # a message must be learned more strongly than this to become a note
 
@@ -51,6 +52,11 @@ class Note:
     origin: Origin | None = Origin()  # None if it was stored before origins were
     consolidated: bool = False
     retired_by: int | None = None
+
+    @property
+    def key(self) -> str:
+        """Of what it says. Ids start again once a whole memory is erased."""
+        return digest([self.kind, self.request, self.text])[:24]
 
     @property
     def is_listed(self) -> bool:

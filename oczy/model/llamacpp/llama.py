@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import llama_cpp as cpp
 import numpy as np
@@ -20,6 +20,7 @@ from oczy.model.llamacpp.processor import amx_is_broken
 FIRST_STEERED = 2  # llama.cpp has no control vector for the output of block 0
 _LOG_ERROR = 4
 _TOKENS_PER_PASS = 256
+_ADAPTERS_AT_HAND = 32
 
 _tensor_name = ctypes.CFUNCTYPE(ctypes.c_char_p, ctypes.c_void_p)(("ggml_get_name", libggml))
 _tensor_bytes = ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_void_p)(("ggml_nbytes", libggml))
@@ -65,6 +66,8 @@ class Llama:
         cpp.llama_backend_init()
         self._stop_at: bytes | None = None
         self._taps: dict[bytes, list[Vector]] = {}
+        self._adapter: Path | None = None
+        self._adapters: dict[Path, cpp.llama_adapter_lora_p] = {}  # the last used comes last
         self.seconds = 0.0  # spent in llama.cpp's forward passes
         with ExitStack() as stack:
             self._load(path, gpu_layers, stack)
@@ -186,6 +189,25 @@ class Llama:
         first, last = min(vectors, default=0) - 1, max(vectors, default=0) - 1
         if cpp.llama_set_adapter_cvec(self._context, data, buffer.size, self.width, first, last):
             raise _failure("llama.cpp could not apply a control vector")
+
+    def use_adapter(self, path: Path | None) -> None:
+        """From now on, every sequence runs with this LoRA adapter. States that are stored do not change."""
+        if path == self._adapter:
+            return
+        used: list[Any] = []
+        if path:
+            handle = self._adapters.pop(path, None) or cpp.llama_adapter_lora_init(self._model, bytes(path))
+            if not handle:
+                raise _failure(f"{path}: cannot load this adapter")
+            self._adapters[path] = handle
+            used.append(handle)
+        handles = (cpp.llama_adapter_lora_p_ctypes * len(used))(*used)
+        scales = (ctypes.c_float * len(used))(*(1.0 for _ in used))
+        if cpp.llama_set_adapters_lora(self._context, handles, len(used), scales):
+            raise _failure(f"{path}: cannot apply this adapter")
+        self._adapter = path
+        if len(self._adapters) > _ADAPTERS_AT_HAND:  # the rest are freed with the model
+            cpp.llama_adapter_lora_free(self._adapters.pop(next(iter(self._adapters))))
 
     def decode(self, slots: Sequence[Slot], layers: Sequence[int]) -> Vector:
         """Runs one batch and returns the inputs of these blocks: [slots, layers * width].

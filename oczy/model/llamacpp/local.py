@@ -5,8 +5,8 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack, closing
-from functools import lru_cache, partial
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property, lru_cache, partial
 from hashlib import sha256
 from importlib.metadata import version
 from itertools import compress
@@ -16,7 +16,7 @@ from oczy.core.cores import usable_cores
 from oczy.core.errors import OczyError
 from oczy.core.settings import ModelSettings, ServeSettings
 from oczy.model.cache import CallCache
-from oczy.model.calls import Completion, Decoding, Layers, Pooling, Prompt, Steering, Vector
+from oczy.model.calls import Completion, Decoding, Layers, Message, Pooling, Prompt, Steering, Vector
 from oczy.model.llamacpp.batching import Batcher, Task, Tokens
 from oczy.model.llamacpp.llama import FIRST_STEERED, Llama
 from oczy.model.llamacpp.packing import Packer, flat_slots, tree_slots
@@ -25,7 +25,7 @@ from oczy.model.llamacpp.streamer import LocalStreamer
 from oczy.model.llamacpp.template import ChatTemplate
 from oczy.model.seams import Pass, Remote, Streamer, Tick, Usage
 from oczy.store.code import code_digests, lasting_code_digests
-from oczy.store.digests import digest
+from oczy.store.digests import digest, file_digest
 
 _REMEMBERED = 4096  # prompts; arms ask the same ones over and over
 
@@ -43,13 +43,21 @@ def load(path: Path, settings: ModelSettings) -> Llama:
 
 class LocalModel:
     def __init__(
-        self, path: Path, settings: ModelSettings, cache: CallCache, remote: Remote | None = None
+        self,
+        path: Path,
+        settings: ModelSettings,
+        cache: CallCache,
+        remote: Remote | None = None,
+        adapter: Path | None = None,
     ) -> None:
         self._path, self._settings, self._cache = path, settings, cache
         self._compute = self._timed(remote) if remote else self._compute_here
         self._identity = model_identity(path)
         with ExitStack() as stack:
             self._llama = stack.enter_context(closing(load(path, settings)))
+            if adapter:
+                self._llama.use_adapter(adapter)
+                self._identity = digest([self._identity, file_digest(adapter)])
             self._template = ChatTemplate(self._llama, settings.chat_template)
             self._resources = stack.pop_all()
         # A shard's key has no tokens, so the template's code must stand in for them.
@@ -62,6 +70,7 @@ class LocalModel:
         self._asked = self._passes = 0
         self._distinct: set[str] = set()
         self._waited = 0.0  # for a cluster
+        self._adapted_usage = Usage()
         self._rendered = lru_cache(_REMEMBERED)(partial(self._template.render, answering=True))
         self._fit = lru_cache(_REMEMBERED)(self._tokenize)
 
@@ -75,7 +84,9 @@ class LocalModel:
     @property
     def usage(self) -> Usage:
         asked, distinct = self._asked + self._passes, len(self._distinct) + self._passes
-        return Usage(self._llama.seconds + self._waited, asked, distinct, self.calls)
+        return Usage(self._llama.seconds + self._waited, asked, distinct, self.calls).plus(
+            self._adapted_usage
+        )
 
     def generate(
         self, prompts: Sequence[Prompt], tick: Tick = None, decoding: Decoding = Decoding()
@@ -98,6 +109,25 @@ class LocalModel:
         own = self._settings.model_copy(update={"context": settings.context, "batch": settings.slots})
         llama = self._resources.enter_context(closing(load(self._path, own)))
         return LocalStreamer(llama, self._template, settings.context, worker)
+
+    @contextmanager
+    def adapted(self, adapter: Path) -> Iterator["LocalModel"]:
+        """It has a context of its own, and so its own saved preambles. It never runs on a cluster."""
+        with closing(LocalModel(self._path, self._settings, self._cache, adapter=adapter)) as model:
+            yield model
+            self._adapted_usage = self._adapted_usage.plus(model.usage)
+
+    def prompt_tokens(self, prompt: Prompt) -> tuple[int, ...]:
+        return self._template.for_answer(prompt).ids
+
+    def answer_tokens(self, answer: str, *, ends: bool) -> tuple[int, ...]:
+        return (*self._llama.tokenize(answer), *([self._end_of_turn] if ends else []))
+
+    @cached_property
+    def _end_of_turn(self) -> int:
+        answered = Prompt((), (Message("user", "a"), Message("assistant", "b")))
+        last = self._template.for_reading(answered).ids[-1]
+        return last if self._llama.ends_turn(last) else self._llama.eos
 
     def encode(
         self, prompts: Sequence[Prompt], layers: Layers, tick: Tick = None, pooling: Pooling | None = None

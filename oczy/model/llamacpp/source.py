@@ -11,6 +11,7 @@ from oczy.core.progress import notice
 from oczy.core.settings import ModelSettings
 from oczy.model.hub import fetched
 from oczy.model.llamacpp.parts import model_files, part_names
+from oczy.model.seams import BaseWeights
 from oczy.store.code import lasting_code_digests
 from oczy.store.digests import cache_folder, digest, file_digest
 from oczy.store.files import replacing
@@ -62,6 +63,24 @@ def resolve_model(settings: ModelSettings) -> Path:
             return ready
     snapshot = fetched(repo, partial(_fetch_checkpoint, repo, revision), _FAILURE)
     return _converted(snapshot, [repo, snapshot.name], settings.weights)
+
+
+def check_trainable(settings: ModelSettings) -> None:
+    name = _HUB_NAME.fullmatch(settings.source)
+    if Path(settings.source).is_file() or (name and name["file"]):
+        raise OczyError(
+            f"{settings.source}: an adapter cannot be trained on a GGUF file; give --model the Hugging Face "
+            "repo or the folder with the model's safetensors (Llama architecture)"
+        )
+
+
+def resolve_base(settings: ModelSettings) -> BaseWeights:
+    """For a model that `resolve_model` has converted."""
+    if (local := Path(settings.source)).is_dir():
+        return BaseWeights(local, settings.source, None)
+    repo, revision = settings.source, settings.revision or PINNED.get(settings.source, "main")
+    snapshot = fetched(repo, partial(_fetch_checkpoint, repo, revision), _FAILURE)
+    return BaseWeights(snapshot, repo, snapshot.name)
 
 
 def _checked(path: Path) -> Path:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from oczy.model.llamacpp.answer import FREE, Answer, Form, Vocabulary
@@ -19,7 +20,8 @@ class Stream:
 
     def __init__(self, prompt: Sequence[int], request: StreamRequest, form: Form = FREE) -> None:
         self.prompt, self.answer = prompt, Answer(form, request, len(prompt))
-        self.owner, self.cancelled = request.owner, request.cancelled
+        self.adapter, self.cancelled = request.adapter, request.cancelled
+        self.owner = request.owner, request.adapter  # of its states, which no other may reuse
         self._longest = len(prompt) + request.max_tokens
         self.tokens = list(prompt)  # and those written since
         self.read = 0  # of them, in the context
@@ -35,7 +37,7 @@ class Progress(NamedTuple):
 
 
 class _CachedPrefix(NamedTuple):
-    owner: str
+    owner: tuple[str, Path | None]
     tokens: Sequence[int]
 
 
@@ -47,9 +49,13 @@ class Streams:
         self.waiting: deque[Stream] = deque()
         self._active: dict[int, Stream] = {}  # by sequence, oldest first
         self._kept: dict[int, _CachedPrefix] = {}  # by sequence, oldest first
+        self._turns: list[Path | None] = []  # the adapters in use; the one that ran last comes last
 
     def step(self) -> list[Progress]:
-        """One batch: the next token of every answer, and some of the prompts that are not read yet."""
+        """One batch: the next token of every answer, and some of the prompts that are not read yet.
+
+        An adapter applies to a whole batch, so answers with different ones take turns.
+        """
         progress = self._drop_cancelled()
         while self.waiting and self._admit(self.waiting[0]):
             self.waiting.popleft()
@@ -57,7 +63,10 @@ class Streams:
         slots: list[Slot] = []
         rows: dict[int, int] = {}
         reading = 0
+        adapter = self._next_adapter()
         for sequence, stream in self._active.items():
+            if stream.adapter != adapter:
+                continue
             tokens = stream.tokens[stream.read : stream.read + _BLOCK]
             if len(tokens) > 1 or not stream.answer.written:
                 if reading >= _BLOCK:
@@ -68,6 +77,7 @@ class Streams:
             if stream.read == len(stream.tokens):
                 slots[-1].logits, rows[sequence] = True, len(slots) - 1
         if slots:
+            self._llama.use_adapter(adapter)
             self._llama.decode(slots, ())
         return progress + [self._write(sequence, row) for sequence, row in rows.items()]
 
@@ -77,6 +87,12 @@ class Streams:
         self._active.clear()
         self._kept.clear()
         self._llama.clear()
+
+    def _next_adapter(self) -> Path | None:
+        wanted = dict.fromkeys(stream.adapter for stream in self._active.values())
+        self._turns = [each for each in dict.fromkeys([*self._turns, *wanted]) if each in wanted]
+        self._turns = [*self._turns[1:], *self._turns[:1]]
+        return self._turns[-1] if self._turns else None
 
     def _drop_cancelled(self) -> list[Progress]:
         gone = [stream for stream in list(self.waiting) if stream.cancelled()]

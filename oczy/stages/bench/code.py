@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from hashlib import md5
 from itertools import product
 from typing import NamedTuple
 
 from oczy.agent.agent import Question
 from oczy.agent.assembly import Agents
 from oczy.core.progress import progress_bar
-from oczy.core.seeding import shuffled
+from oczy.core.seeding import in_split, shuffled
 from oczy.core.settings import Settings
 from oczy.critic.reader.bundled import bundled_reader
 from oczy.experiment.assistants import Assistant, Handed, Nearest, Plain
@@ -70,17 +69,12 @@ def _asked(library: Library, agents: Agents, settings: Settings) -> Iterator[tup
         with progress_bar(f"code, {subject}", 2 * len(groups), "steps") as done:
             tell("code", [each.told for each in groups], owners, done, system)
             for group, assistant in zip(groups, owners, strict=True):
-                for task in group.tasks if settings.split in ("all", _split(group.name)) else ():
+                for task in group.tasks if in_split(group.name, settings.split) else ():
                     question = assistant.prepare([*system, Message("user", task.ask)])
                     columns = {"seed": settings.seeds[0], "subject": subject, "group_id": group.name}
                     columns |= {"request": task.ask, "expected": task.solution, "category": group.kind}
                     yield task, question, columns | {"note_passes": _recalls(question, group)}
                 done(1)
-
-
-def _split(group: str) -> str:
-    """As in sql/sampled_turns.sql. Code is slow to write, so what would not be counted is not asked."""
-    return "test" if int(md5(group.encode(), usedforsecurity=False).hexdigest()[:8], 16) % 4 else "dev"
 
 
 def _recalls(question: Question, group: _Group) -> bool:
