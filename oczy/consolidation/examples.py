@@ -4,6 +4,7 @@ The assistant's own recall says to which requests a note applies. There the targ
 note. Everywhere else it is the plain model.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +26,7 @@ from oczy.model.calls import Completion, Message, Prompt
 
 Role = Literal["taught", "held_out", "anchor", "dropped"]
 _HELD_OUT = 2  # paraphrases of a note, but at most a third of them
+_CITES = re.compile(r"\b(?:told (?:you|me)|information (?:you )?provided)\b")  # notes that will not be there
 _RENAMED = 3  # near misses of a note
 _LONG_ANCHOR, _SHORT_ANCHOR = 20, 3  # tokens
 _FOR_A_SIGN, _INSTRUCTED, _HELD_OUT_INSTRUCTED = 24, 96, 9  # unrelated requests
@@ -61,7 +63,7 @@ class _Fact:
 
     def answered(self, request: str, answer: Completion) -> Example:
         text = answer.text.removeprefix("Answer: ")  # which echoes the way that notes are shown
-        role: Role = "taught" if self.is_used(request, text) else "dropped"
+        role: Role = "taught" if self.is_used(request, text) and not _CITES.search(text) else "dropped"
         return Example(role, self.id, request, text, not answer.cut, self.evidence)
 
 

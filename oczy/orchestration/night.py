@@ -15,6 +15,7 @@ from oczy.orchestration.timetable import adapter_name, watched_folder
 from oczy.orchestration.ui import ServerWatcher
 from oczy.pipeline.configure import Request, configure, consolidating
 from oczy.pipeline.pages import write_report
+from oczy.pipeline.runner import Pipeline
 from oczy.store.runs import default_home
 
 _LABELS_TO_TRAIN = 50  # of each outcome; until then, the curriculum's critic gives the scores
@@ -59,6 +60,7 @@ def consolidate_night(request: Request, memory: str, owners: Sequence[Owner]) ->
     for owner in owners:
         own = replace(consolidating(request, memory, owner), name=adapter_name(request.name))
         try:
+            _ = Pipeline(own, default_home()).sources.notes  # so that an empty memory leaves no failed run
             results.append({"user": owner, "passed": True} | run_stages(own, scheduled=True))
         except (NoNotes, GateFailed, Paused) as error:
             with watched_by(ServerWatcher(prints=True)):

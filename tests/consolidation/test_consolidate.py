@@ -82,7 +82,10 @@ def stored(tmp_path):
         (["--user", "ada", "--dataset", "../served"], "../served"),
         ([], "give either --user USER or --shared"),
         (["--user", "ada", "--model", "some/repo:model.gguf"], "cannot be trained on a GGUF file"),
-        (["--user", "ada", "--set", "upstream.url=http://127.0.0.1:1/v1"], "cannot train an upstream model"),
+        (
+            ["--user", "ada", "--set=upstream.url=http://127.0.0.1:1/v1", "--set=upstream.model=theirs"],
+            "cannot train an upstream model",
+        ),
         (["--user", "ada", "--set", "examples.most_notes=1"], "has 2 notes, and examples.most_notes is 1"),
         (["--user", "ada", "--set", "adapter.device=cuda:99"], "finds no device cuda:99"),
         (["--user", "ada", "--max-hours", "0"], "a number above 0"),
