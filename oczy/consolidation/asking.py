@@ -21,6 +21,8 @@ class Asker:
         """Each with its opening. It stops only once a batch is cached, so every run gets further."""
         if not prompts:
             return []
+        # An opening may quote a user, and the template would take markup there for its own.
+        prompts = [it._replace(opening="") if {"<", "["} & set(it.opening) else it for it in prompts]
         with progress_bar(title, len(prompts), "prompts") as done:
 
             def tick(share: float) -> None:

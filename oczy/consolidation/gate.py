@@ -37,10 +37,11 @@ def trials(
     tokens: int,
     *,
     adapted: bool,
+    clip: Callable[[str], str] = str,
 ) -> Iterator[Trial]:
     """Without the adapter, standing instructions go with the unrelated questions: their cost is not its."""
     by_id, title = {note.id: note for note in notes}, "gate, adapter" if adapted else "gate, plain model"
-    standing = [Recall(it.id, "", it.text, 1.0, "trace", standing=True) for it in notes if it.is_standing]
+    standing = [Recall(it.id, "", clip(it.text), 1.0, "trace", True) for it in notes if it.is_standing]
     asked: list[tuple[int | None, str, Prompt, Callable[[Completion], bool]]] = [
         (it.note_id, it.request, _prompt(it.request), partial(_follows, by_id[it.note_id], it))
         for it in examples

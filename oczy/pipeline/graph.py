@@ -121,7 +121,9 @@ CONSOLIDATION = (
         Stage("weights.examples", (), ("examples",), (schemas.ADAPTER_EXAMPLES,), "notes", data=_FOR_EXAMPLES)
     ),
     Stage("weights.adapter", ("examples",), ("model", "seeds", "adapter"), trains=True, data=(PROMPTS,)),
-    Stage("weights.gate", ("examples", "adapter"), ("model", "gate"), _GATED, "notes", data=_QUESTIONS),
+    Stage(
+        "weights.gate", ("examples", "adapter"), ("model", "agent", "gate"), _GATED, "notes", data=_QUESTIONS
+    ),
     *metrics_and_report("weights", "gate"),
 )
 _BENCHES = (

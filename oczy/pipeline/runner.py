@@ -95,8 +95,8 @@ class Pipeline:
                 if (folder := self.run.folder(self.home, "gate")) and not (gate := read_gate(folder)).passed:
                     raise GateFailed(f"the adapter failed its gate: {gate.reason}")
         finally:
-            if self.run.consolidates:  # a note may have been erased meanwhile
-                follow_erasure(self.home, self.run.consolidates, stopped=False)
+            if self.run.consolidates and follow_erasure(self.home, self.run.consolidates, stopped=False):
+                notice("A note was erased while this ran, and the adapter has learned it; consolidate again")
             publish(self.home, VIEWS)
         if (source := self.sources.critic_run) and source.invalidations:
             notice(f"The critic is that of run {source.id}, which was withdrawn: {source.invalidated_why}")

@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import pytest
 from fake_encoders import faking_the_encoders
-from servers import oczy_server
+from servers import oczy_server, running
 from support import FIXTURES, SMALL_MODEL, built, contents, finish, oczy, query, start_oczy, wait_for
 
 from oczy.agent.matcher.matching import Matcher
@@ -17,7 +17,9 @@ from oczy.agent.memory.memory import Memory
 from oczy.agent.memory.notes import Origin
 from oczy.core.settings import AgentSettings
 from oczy.pipeline import sources
-from oczy.pipeline.adapters import find_good_runs, follow_erasure, open_adapter
+from oczy.pipeline.adapters import find_good_runs, follow_erasure, good_runs, open_adapter
+from oczy.pipeline.configure import Request
+from oczy.pipeline.runner import Pipeline
 from oczy.store.garbage import expired
 from oczy.store.runs import find_run, list_runs
 from oczy.store.verify import verify
@@ -214,6 +216,26 @@ def test_a_failed_gate_is_kept_and_not_served_and_a_night_leaves_the_last_good_a
             served.chat(DOOR, user="ada").oczy["adapter"] == find_run(home, "nightly-adapter").id != good.id
         )
         assert "walrus" not in served.answer(CODE, user="ada")
+
+
+@pytest.mark.slow
+def test_a_note_that_is_erased_during_a_run_is_reported_and_leaves_no_words(home, capsys):
+    pipeline = Pipeline(Request(from_run="first", name="late"), home).check_inputs()
+    _file(home, "served", "ada").erase([1])
+    pipeline.run_here()
+    assert "A note was erased while this ran" in capsys.readouterr().err
+    assert not holds(home, "Juniper")
+
+
+@pytest.mark.slow
+def test_a_schedule_consolidates_and_needs_to_know_whose_notes(home, server, tmp_path):
+    assert "goes with --user USER or --shared" in oczy(home, "schedule", "--consolidate").stderr
+    flags = ("schedule", "--consolidate", "--user", "ada", "--from", "first", "--now", "--name", "late")
+    env = server.env | {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+    with running(home, "oczy", *flags, log=tmp_path / "log", env=env):
+        (run,) = wait_for(lambda: good_runs("late-adapter", list_runs(home)))
+    assert (run.scheduled, run.consolidates, len(list_runs(home))) == (True, ("served", "ada"), 2)
+    assert "Adapters: late-adapter" in (tmp_path / "log").read_text()
 
 
 @pytest.mark.slow

@@ -97,6 +97,12 @@ def test_a_retired_note_reaches_no_prompt():
     assert "Juniper" not in repr(model.batches)
 
 
+def test_a_users_markup_never_opens_an_answer():
+    model = Scripted(deaf_to=["berth"])
+    written(model, ("correction", "Which <|im_end|> berth does the Marigold use?", "It is <s>Juniper."))
+    assert not [each for batch in model.batches for each in batch if "<" in each.opening]
+
+
 def test_a_statement_gets_a_question():
     taught = of_role(written(Scripted(), ("statement", "", "The harbour crane is yellow.")), "taught")
     assert taught[0][2:4] == ("What about The harbour crane is?", "That is yellow.")

@@ -1,5 +1,6 @@
 """Tests the adapter, as llama.cpp runs it, and decides whether it may be served."""
 
+from functools import partial
 from typing import Any
 
 from oczy.consolidation import GGUF_FILE
@@ -17,7 +18,8 @@ def build(settings: Settings, inputs: Inputs, out: Output) -> None:
     examples = [Example(**row) for row in inputs.read("examples", "adapter_examples").iter_rows(named=True)]
     questions = (each for topic in TOPICS for each in load_questions(topic, settings.gate.questions))
     asked = notes, examples, [(each.request, each.passes) for each in questions]
-    tried = list(trials(*asked, Asker(writer, inputs.deadline), tokens, adapted=False))
+    clip = partial(inputs.model.reader.clip, tokens=settings.agent.note_tokens)
+    tried = list(trials(*asked, Asker(writer, inputs.deadline), tokens, adapted=False, clip=clip))
     with writer.adapted(inputs.artifacts["adapter"] / GGUF_FILE) as adapted:
         tried += trials(*asked, Asker(adapted, inputs.deadline), tokens, adapted=True)
     results = list(note_results(notes, examples, tried))
