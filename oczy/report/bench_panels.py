@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from oczy.report.benches import BYTES, COSTS, BenchLayout
 from oczy.report.charts import Row
-from oczy.report.figures import Estimate, Figures
+from oczy.report.figures import Figures
 from oczy.report.panels import MOST_SLICES, Panel, interval_panel
 from oczy.report.wording import size
 
@@ -60,7 +60,7 @@ def _metric_panel(metric: str, layout: BenchLayout, figures: Figures) -> Panel |
         rows,
         {condition or _ALL: condition or _ALL for condition in conditions},
         metric,
-        size(_largest(rows), "turn" if metric == "false_note_rate" else layout.unit),
+        _sizes(rows, "turn" if metric == "false_note_rate" else layout.unit),
         signed=signed,
         rule=0 if signed else None,
     )
@@ -93,5 +93,7 @@ def _slice_panels(metric: str, layout: BenchLayout, figures: Figures) -> Iterato
                 )
 
 
-def _largest(rows: list[Row]) -> Estimate:
-    return max((each for row in rows for each in row.estimates), key=lambda each: each.n)
+def _sizes(rows: list[Row], unit: str) -> str:
+    estimates = [each for row in rows for each in row.estimates]
+    largest = size(max(estimates, key=lambda each: each.n), unit)
+    return largest if len({each.n for each in estimates if each.n}) <= 1 else f"At most {largest}"
