@@ -1,13 +1,12 @@
 """The command that puts a learning assistant behind an OpenAI-compatible endpoint."""
 
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import Annotated
 
 from typer import Option, Typer
 
 from oczy.cli.options import with_request
-from oczy.core.errors import OczyError
+from oczy.core.extras import require_extra
 from oczy.pipeline.configure import Request
 from oczy.store.runs import default_home
 
@@ -23,7 +22,7 @@ def serve(
         Option(
             "--run",
             metavar="RUN",
-            help="Whose model, critic and settings to use. Default: the bundled reader.",
+            help="Use the model, settings and critic of this run. Default: the bundled reader.",
         ),
     ] = None,
     adapter: Annotated[
@@ -50,9 +49,8 @@ def serve(
         list[str] | None, Option(metavar="ORIGIN", help="Let this site's web pages in. Repeatable.")
     ] = None,
 ) -> None:
-    """Serve a chat model that learns from each user's corrections, for any OpenAI client."""
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise OczyError("serve: needs oczy's serve extra; in oczy's folder, run pip install '.[serve]'")
+    """Serve an OpenAI-compatible endpoint that learns from corrections."""
+    require_extra("serve", "serve")
     from oczy.serving.access import Access
     from oczy.serving.launch import serve as launch
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from contextvars import ContextVar
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 from prefect import Task, flow, runtime
@@ -12,7 +11,8 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
-from oczy.core.errors import OczyError, TransientError
+from oczy.core.errors import TransientError
+from oczy.core.extras import require_extra
 from oczy.core.progress import bound, watched_by
 from oczy.model.seams import Remote
 from oczy.orchestration.ui import ServerWatcher, show_verdicts
@@ -77,11 +77,7 @@ def _cluster(pipeline: Pipeline, stack: ExitStack) -> Remote | None:
     settings = pipeline.settings.dask
     if not (settings.workers or settings.address):
         return None
-    if find_spec("prefect_dask") is None:
-        raise OczyError(
-            f"dask.{'workers' if settings.workers else 'address'}: needs oczy's dask extra; "
-            "in oczy's folder, run pip install '.[dask]'"
-        )
+    require_extra("dask", "dask.workers" if settings.workers else "dask.address")
     from oczy.orchestration.cluster import Cluster
 
     return stack.enter_context(closing(Cluster(pipeline))).compute

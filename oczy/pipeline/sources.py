@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 
 from oczy.agent.memories import stored_notes, whose
 from oczy.agent.memory.notes import Note
 from oczy.core.errors import NoNotes, OczyError
+from oczy.core.extras import require_extra
 from oczy.core.resources import bundled
 from oczy.core.settings import Settings
 from oczy.datasets.dataset import dataset_folder
@@ -81,10 +81,7 @@ class Sources:
     @cached_property
     def base(self) -> BaseWeights:
         """Also checks that there is something to train with."""
-        if find_spec("peft") is None:
-            raise OczyError(
-                "training needs oczy's weights extra; in oczy's folder, run pip install '.[weights]'"
-            )
+        require_extra("weights", "training")
         if device := self._settings.adapter.device:
             from oczy.consolidation.network import check_device
 

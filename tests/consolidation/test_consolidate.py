@@ -15,6 +15,7 @@ from oczy.agent.matcher.matching import Matcher
 from oczy.agent.memories import _file, stored_notes
 from oczy.agent.memory.memory import Memory
 from oczy.agent.memory.notes import Origin
+from oczy.core import extras
 from oczy.core.settings import AgentSettings
 from oczy.pipeline import sources
 from oczy.pipeline.adapters import find_good_runs, follow_erasure, good_runs, open_adapter
@@ -103,8 +104,8 @@ def test_what_cannot_be_consolidated_gets_one_error_before_any_work(tmp_path, fl
 
 
 def test_without_the_extra_it_says_what_to_install(stored):
-    with patch.object(sources, "find_spec", lambda name: None):
-        assert "pip install '.[weights]'" in consolidate(stored).stderr
+    with patch.object(extras, "find_spec", lambda name: None):
+        assert "pip install 'oczy[weights]'" in consolidate(stored).stderr
 
 
 def test_a_stored_adapter_opens_with_its_notes_and_its_report(stored):
