@@ -1,4 +1,4 @@
-"""oczy measures which learning signal makes a local assistant take up its user's corrections.
+"""oczy finds where users correct an assistant, teaches it those corrections, and checks that it helped.
 
 The supported interfaces are the command line, the flows' parameters, the SQL views and the names
 exported here. Every submodule is internal and may change in any release.

@@ -19,11 +19,16 @@ from oczy.cli import (
     teaching,
     upkeep,
 )
+from oczy.cli.listing import ByTask
 from oczy.core import __version__
 from oczy.core.errors import OczyError
 
 app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    cls=ByTask,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 _GROUPS = (scanning, running, results, datasets, labelling, scoring, teaching, serving, consolidating, upkeep)
 for _group in _GROUPS:
@@ -40,9 +45,9 @@ def _print_version(asked: bool) -> None:
 def _oczy(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Measure which learning signal makes a local assistant take up its user's corrections.
+    """Find where users correct your assistant, teach it those corrections, and check that it helped.
 
-    Results are stored under $OCZY_HOME (default ./.oczy).
+    Start with `oczy scan LOGS`. Results are stored under $OCZY_HOME (default ./.oczy).
     """
 
 

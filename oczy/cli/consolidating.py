@@ -28,7 +28,7 @@ def consolidate(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Train a LoRA adapter on a served memory's notes, and test it. No note is deleted.
+    """Train a LoRA adapter on the assistant's notes, and test it. No note is deleted.
 
     Exits with 1 if the adapter fails its gate.
     """

@@ -1,6 +1,7 @@
 """Commands that bring in chat logs, and list them."""
 
 import json
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -16,11 +17,12 @@ from oczy.ingest.columns import FIELDS
 from oczy.ingest.import_report import ImportReport, NothingImported
 from oczy.ingest.importing import import_logs
 from oczy.ingest.preview import preview_lines
+from oczy.ingest.sample import write_sample
 from oczy.report.tables import print_table
 from oczy.store.runs import default_home
 
 commands = Typer()
-LogPaths = Annotated[list[Path], Argument(metavar="PATH...", help="Files or folders of chat logs.")]
+LogPaths = Annotated[list[Path], Argument(metavar="PATH", help="Files or folders of chat logs.")]
 ColumnNames = Annotated[
     list[str] | None,
     Option(
@@ -50,7 +52,7 @@ def import_(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Import chat logs. The format is told from the content.
+    """Import chat logs as a dataset. The format is told from the content.
 
     It reads tables of turns or of messages (CSV, JSONL, JSON, Parquet, .xlsx), lists of messages, model
     calls, traces (Langfuse, OpenTelemetry, OpenInference), LiteLLM's logs, the exports of ChatGPT, Claude,
@@ -98,6 +100,18 @@ def column_names(options: list[str] | None) -> dict[str, str]:
             raise OczyError(f"--column: {field!r} is given twice")
         columns[field] = f"{columns[field]},{name}" if field in columns else name
     return columns
+
+
+@commands.command()
+def sample(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where to write them.")] = Path("sample"),
+) -> None:
+    """Write sample logs to try oczy on.
+
+    They are model-written chats with an office's help desk.
+    """
+    path = write_sample(folder)
+    print(f"Wrote {path}. Next: oczy scan {shlex.quote(str(path))} --by team")
 
 
 @commands.command()

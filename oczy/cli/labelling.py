@@ -22,8 +22,10 @@ _RANDOM, _UNCERTAIN = 100, 50
 @with_request("upstream upstream_model config overrides")
 def label(
     request: Request,
-    name: Annotated[str, Argument(metavar="DATASET")],
-    out: Annotated[Path | None, Option(metavar="FILE.csv", help="Default: DATASET-labels.csv.")] = None,
+    name: Annotated[str, Argument(metavar="DATASET", help="Imported or served logs.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="The sheet. Default: DATASET-labels.csv.")
+    ] = None,
     random: Annotated[
         int | None, Option(min=0, metavar="N", help=f"Turns drawn at random. Default: {_RANDOM}.")
     ] = None,
@@ -43,7 +45,10 @@ def label(
     ] = False,
     as_json: Annotated[bool, Option("--json", help="With --judge: print JSON.")] = False,
 ) -> None:
-    """Write a sheet of unlabelled turns to fill in, read one back, or have a model label a sample."""
+    """Label a sample of turns, in a spreadsheet or with a model.
+
+    It writes a sheet to fill in, reads one back (--read), or asks an upstream model (--judge).
+    """
     if read and (with_reply or judge or (out, random, uncertain, run) != (None,) * 4):
         raise OczyError("--read takes no other option: those are for writing a sheet")
     if judge and (out or uncertain or run):

@@ -28,7 +28,7 @@ def sql(
     ] = None,
     form: Annotated[Literal["table", "csv", "json"], Option("--format", help="How to print.")] = "table",
 ) -> None:
-    """Query the stored results."""
+    """Query the stored results in DuckDB SQL."""
     result = query(default_home(), VIEWS, text, run)
     if form == "table":
         print_table(*result)
@@ -67,7 +67,10 @@ def diff(
     b: Annotated[str, Argument(metavar="B", help="Another's.")],
     as_json: AsJson = False,
 ) -> None:
-    """Show what changed from run A to run B, and each metric's difference with a paired interval."""
+    """Compare two runs.
+
+    It shows what changed from A to B, and each metric's difference with a paired interval.
+    """
     home = default_home()
     found = list_runs(home)
     first, second = find_run(home, a, found), find_run(home, b, found)
@@ -118,13 +121,11 @@ def _difference(row: dict[str, Any]) -> list[str]:
 
 @commands.command()
 def report(
-    name: Annotated[
-        str | None, Argument(metavar="[RUN]", help="Default: the latest run with metrics.")
-    ] = None,
+    name: Annotated[str | None, Argument(metavar="RUN", help="Default: the latest run with metrics.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Default: in the home's reports folder.")] = None,
     browse: Annotated[bool, Option("--open", help="Open it in a browser.")] = False,
 ) -> None:
-    """Write a run's report, one HTML page that opens offline, and print its path."""
+    """Write a run's report, and print its path. It is one HTML page that opens offline."""
     page = write_report(default_home(), name, out)
     print(page)
     if browse:

@@ -37,14 +37,17 @@ _BENCH_HELP = (
 @with_request("model upstream upstream_model curriculum logs config overrides name from_run limit max_hours")
 def run(
     request: Request,
-    stage: Annotated[str | None, Argument(metavar="[STAGE]", help=_STAGE_HELP)] = None,
+    stage: Annotated[str | None, Argument(metavar="STAGE", help=_STAGE_HELP)] = None,
     force: Annotated[
         bool, Option("--force", help="Rebuild STAGE past every cache, and say if it comes out the same.")
     ] = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Run the pipeline, building only what is not stored yet."""
+    """Compare learning signals on a curriculum or on labelled logs.
+
+    It builds only the stages that are not stored yet. With --from, it re-runs a run of any kind.
+    """
     _carry_out(replace(request, stage=stage, force=force), dry_run=dry_run, as_json=as_json)
 
 
@@ -52,7 +55,7 @@ def run(
 @with_request("model upstream upstream_model curriculum config overrides name from_run limit")
 def bench(
     request: Request,
-    which: Annotated[str | None, Argument(metavar="[NAME]", help=_BENCH_HELP)] = None,
+    which: Annotated[str | None, Argument(metavar="NAME", help=_BENCH_HELP)] = None,
     data: Annotated[
         str | None, Option(metavar="FILE", help="Your cases for chat, facts, code or weights.")
     ] = None,
@@ -61,7 +64,7 @@ def bench(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Measure the assistant, its memories and steering, and record the figures as a run."""
+    """Benchmark the assistant against its baselines."""
     if which is not None and which not in _BENCH_NAMES:
         raise OczyError(f"there is no benchmark '{which}'; {suggest(which, _BENCH_NAMES)}")
     names, given = f"bench.names={which or ','.join(_usual_benches(request))}", request.overrides or ()
@@ -98,7 +101,7 @@ def _carry_out(request: Request, *, dry_run: bool, as_json: bool) -> None:
 def status(
     request: Request,
     name: Annotated[
-        str | None, Argument(metavar="[RUN]", help="Whose settings. Default: the latest's.")
+        str | None, Argument(metavar="RUN", help="Whose settings. Default: the latest's.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -122,9 +125,11 @@ def status(
 def schedule(
     request: Request,
     cron: Annotated[str, Option(metavar="EXPR", help="When to run.")] = NIGHTLY,
-    timezone: Annotated[str | None, Option(metavar="ZONE", help="Default: this machine's.")] = None,
+    timezone: Annotated[
+        str | None, Option(metavar="ZONE", help="Of that time. Default: this machine's.")
+    ] = None,
     now: Annotated[bool, Option("--now", help="Also start a run at once.")] = False,
-    port: Annotated[int, Option(min=1, max=65535, metavar="N", help="For the local server.")] = 4200,
+    port: Annotated[int, Option(min=1, max=65535, metavar="N", help="Of the local Prefect server.")] = 4200,
     name: Annotated[str, Option(metavar="RUN", help="The name of its runs.")] = "nightly",
     watch: Annotated[str | None, Option(metavar="DIR", help=_WATCH_HELP)] = None,
     critic_run: Annotated[
@@ -142,9 +147,9 @@ def schedule(
     shared: Shared = False,
     dataset: Memory = "served",
 ) -> None:
-    """Run the pipeline on a schedule until stopped.
+    """Scan, consolidate or run every night.
 
-    It uses the Prefect server at PREFECT_API_URL, or else starts one on loopback.
+    It runs until stopped, on the Prefect server at PREFECT_API_URL or else on one that it starts on loopback.
     """
     timetable, home, folder = read_timetable(cron, timezone), default_home(), None
     request = replace(scanning(request, by) if scan or by else request, name=name, critic_run=critic_run)

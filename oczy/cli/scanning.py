@@ -43,7 +43,10 @@ def scan(
     out: Annotated[Path | None, Option(metavar="FILE", help=_OUT_HELP)] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find the corrections in chat logs, and report how often they come and what they are about."""
+    """Report how often users correct the assistant, and about what.
+
+    It imports the logs, classifies each reply with the bundled reader, and writes one HTML page.
+    """
     if out:
         scores.check_destination(out, "--out", [".html", *scores.FORMATS], besides=paths)
     home, dataset = default_home(), _named_after(paths[0]) if name is None else name

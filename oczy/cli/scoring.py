@@ -51,7 +51,10 @@ def score(
     top: Annotated[int, Option(min=0, metavar="N", help="List so many of the likeliest corrections.")] = 10,
     as_json: AsJson = False,
 ) -> None:
-    """Give each reply of a dataset, labelled or not, its probability of being a correction."""
+    """Export each reply's score, or preference pairs for DPO.
+
+    Every reply, labelled or not, gets its probability of being a correction.
+    """
     if out:
         check_destination(out, "--out", scores.FORMATS)
     if pairs:
@@ -104,7 +107,10 @@ def forget(
     dataset: Dataset,
     conversation: Annotated[str, Option(metavar="ID", help="Its id, which the views call group_id.")],
 ) -> None:
-    """Erase a conversation's text, vectors, cached calls and notes, and mark the runs that used it."""
+    """Erase a conversation, and what was learned from it.
+
+    Its text, vectors, cached calls and notes go, and the runs that used it are marked.
+    """
     from oczy.pipeline.erasure import forget as erase
 
     erased = erase(default_home(), dataset, conversation)

@@ -32,8 +32,9 @@ def lessons(
     out: Annotated[Path, Option(metavar="DIR", help="The curriculum folder to make or add to.")],
     as_json: AsJson = False,
 ) -> None:
-    """Turn a dataset's corrections into a curriculum, and list those that need a value filled in.
+    """Turn a dataset's corrections into graded test questions.
 
+    It writes a curriculum for `oczy run`, and a sheet of the corrections that need a value filled in.
     Run it again to take up what you have filled in. Exits with 1 if it rejects such a row.
     """
     from oczy.critic.reader.bundled import bundled_reader
@@ -81,7 +82,7 @@ def teach(
     dataset: Memory = "served",
     as_json: AsJson = False,
 ) -> None:
-    """Put a dataset's corrections into a served memory. A running server has them at once.
+    """Give the assistant a dataset's corrections, as notes. A running server has them at once.
 
     Exits with 1 if a note is refused at one of the memory's limits.
     """

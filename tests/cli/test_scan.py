@@ -130,3 +130,15 @@ def test_without_its_encoders_it_says_so_and_with_them_it_asks_no_server(ran, se
     )
     assert (done.returncode, "cannot fetch it from Hugging Face" in done.stderr) == (2, True)
     assert spawn(tmp_path / "home", "scan", "logs.jsonl", env=offline).returncode == 0
+
+
+def test_the_sample_is_written_again_but_never_over_another_file(tmp_path):
+    home, path = tmp_path / "home", tmp_path / "sample" / "helpdesk.jsonl"
+    assert [oczy(home, "sample").returncode for _ in range(2)] == [0, 0]
+    read = json.loads(oczy(home, "import", path, "--dry-run", "--json").stdout)
+    assert (read["conversations"], read["rejected"]) == (36, [])
+    path.write_text("mine")
+    for arguments, message in (((), "exists, and is not the sample"), ((path,), "is a file")):
+        done = oczy(home, "sample", *arguments)
+        assert (done.returncode, path.read_text()) == (2, "mine")
+        assert message in done.stderr
