@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --constraint constraints.txt
 OTHERS := import tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
 	print(*(r for r in sum(p["optional-dependencies"].values(), p["dependencies"]) if "llama" not in r))
 
-.PHONY: setup llama-cpp others run matcher reader test test-slow lint
+.PHONY: setup llama-cpp others run matcher reader docs test test-slow lint
 
 setup: .venv/.installed
 
@@ -31,6 +31,9 @@ matcher: setup
 
 reader: setup
 	$(BIN)/python -m oczy.critic.reader $(ARGS)
+
+docs: setup
+	$(BIN)/python -m docs.generator
 
 test: setup
 	$(BIN)/pytest -m 'not slow' -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)

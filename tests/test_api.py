@@ -53,7 +53,9 @@ def test_bad_input_raises_oczy_error(real_run, call, message):
 @pytest.mark.slow
 def test_the_manuals_example_builds_twice_in_one_process_inside_an_event_loop(home):
     """As in a notebook, and on a temporary server."""
-    (example,) = re.findall("```python\n(.*?)```", (PACKAGE.parent / "docs/python.md").read_text(), re.DOTALL)
+    (example,) = re.findall(
+        "```python\n(.*?)```", (PACKAGE.parent / "docs/reference/python.md").read_text(), re.DOTALL
+    )
     script = f"import asyncio\nasync def cell(): exec({example!r}, {{}})\nasyncio.run(cell())"
     done = spawn(home, script, python=("-c",))
     assert done.returncode == 0, done.stderr

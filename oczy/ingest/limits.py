@@ -1,4 +1,4 @@
-"""What an import refuses. Each is far above any real log; docs/importing.md lists them."""
+"""What an import refuses. Each is far above any real log; docs/reference/log-formats.md lists them."""
 
 RECORD_CHARS = 32 << 20
 ID_CHARS = 1000

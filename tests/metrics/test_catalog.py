@@ -17,7 +17,7 @@ from oczy.core.resources import PACKAGE
 from oczy.metrics.catalog import publish
 from oczy.pipeline.graph import VIEW_NAMES, VIEWS
 
-MANUAL = (PACKAGE.parent / "docs" / "sql.md").read_text()
+MANUAL = (PACKAGE.parent / "docs/guides/sql.md").read_text()
 QUERIES = dict(re.findall(r"^\*\*(.+?)\.?\*\*.*\n(?:.+\n)*\n```sql\n((?:.+\n)+?)```", MANUAL, re.MULTILINE))
 
 

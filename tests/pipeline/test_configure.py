@@ -112,6 +112,6 @@ def test_any_override_gives_settings_that_survive_a_run_record_or_a_clear_error(
 
 
 def test_the_manual_lists_every_setting_with_its_default():
-    manual = (PACKAGE.parent / "docs" / "settings.md").read_text()
+    manual = (PACKAGE.parent / "docs/reference/settings.md").read_text()
     listed = dict(re.findall(r"^\| `([a-z_.]+)` \| `(.*?)` \|", manual, re.MULTILINE))
     assert {name: json.loads(default) for name, default in listed.items()} == DEFAULTS

@@ -16,7 +16,7 @@ from oczy.pipeline.pages import write_report
 from oczy.pipeline.plugins import Plugin
 from oczy.pipeline.runner import Pipeline
 
-PAGE = (PACKAGE.parent / "docs/plugins.md").read_text()
+PAGE = (PACKAGE.parent / "docs/guides/plugins.md").read_text()
 FILES = {name: code for code, name in re.findall(r"```python\n(# (\S+)\n.*?)```", PAGE, re.DOTALL)}
 MODULATOR, GRADER = re.findall(r"^oczy run --set (\S+)$", PAGE, re.MULTILINE)
 SMALL = ("critic.folds=2", "metrics.resamples=100")

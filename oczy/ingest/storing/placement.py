@@ -1,4 +1,4 @@
-"""Which stored turn an arriving turn is. docs/importing.md gives the rules in words."""
+"""Which stored turn an arriving turn is. docs/reference/log-formats.md gives the rules in words."""
 
 from collections.abc import Sequence
 from itertools import count
