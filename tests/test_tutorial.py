@@ -46,6 +46,43 @@ def printed(tmp_path_factory):
     return outputs
 
 
+def test_the_readme_shows_only_commands_of_the_tutorial():
+    shown = commands((PACKAGE.parent / "README.md").read_text())
+    assert len(shown) >= 3
+    assert set(shown) <= set(commands(TUTORIAL))
+
+
+def outputs_of(printed, start):
+    return [each for command, outputs in printed.items() if command.startswith(start) for each in outputs]
+
+
 @pytest.mark.slow
-def test_x(printed):
-    assert printed
+def test_what_needs_no_chat_model_prints_the_lines_that_are_shown(printed):
+    shown = dict(re.findall(r"^\$ (.*)\n((?:(?!\$ |```).*\n)*)", TUTORIAL, re.MULTILINE))
+    for command in printed:
+        if command.split()[1] in ("sample", "scan", "teach", "lessons"):
+            lines = [line.partition("...")[0].strip() for line in shown[command].splitlines()]
+            assert any(lines), command
+            assert [line for line in lines if line not in printed[command][0]] == []
+
+
+@pytest.mark.slow
+def test_the_notes_answer_what_the_plain_model_cannot(printed):
+    assert "6543" not in printed[f"python ask.py vanilla {QUESTION}"][0]
+    for command, value in ((QUESTION, "6543"), ('"When are', "Tuesday")):
+        answer, _, recalled = outputs_of(printed, f"python ask.py oczy {command}")[0].partition("Recalled:")
+        assert value in answer and value in recalled
+
+
+@pytest.mark.slow
+def test_the_check_tells_the_assistant_from_the_plain_model(printed):
+    (table,) = outputs_of(printed, "oczy sql")
+    accuracy = {name: float(value) for name, value in re.findall(r"(never|reader)\W+([\d.]+)", table)}
+    assert accuracy["never"] < 0.2 < 0.6 < accuracy["reader"]
+
+
+@pytest.mark.slow
+def test_the_adapter_answers_with_the_notes_deleted(printed):
+    assert "passed its gate" in outputs_of(printed, "oczy consolidate")[0]
+    answer, _, recalled = printed[f"python ask.py oczy {QUESTION}"][1].partition("Recalled:")
+    assert "6543" in answer and recalled.split()[0] == "None"
