@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Context, Option, Typer
 
 from oczy.cli.options import with_request
 from oczy.core.extras import require_extra
@@ -17,6 +17,7 @@ commands = Typer()
 @with_request("model upstream upstream_model config overrides")
 def serve(
     request: Request,
+    context: Context,
     run: Annotated[
         str | None,
         Option(
@@ -35,12 +36,9 @@ def serve(
         str | None, Option(metavar="KEY", envvar="OCZY_API_KEY", help="The key that clients must send.")
     ] = None,
     dataset: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="The dataset to log to, and the memories' name. Default: the adapter's, or served.",
-        ),
-    ] = None,
+        str,
+        Option(metavar="NAME", help="The dataset to log to, and the memories' name. An adapter brings its own."),
+    ] = "served",
     user_header: Annotated[
         str | None,
         Option(metavar="NAME", help="The header that names the user, such as X-OpenWebUI-User-Id."),
@@ -54,5 +52,7 @@ def serve(
     from oczy.serving.access import Access
     from oczy.serving.launch import serve as launch
 
+    source = context.get_parameter_source("dataset")
+    named = dataset if source and source.name != "DEFAULT" else None
     access = Access(api_key, allow_origin or (), user_header)
-    launch(default_home(), replace(request, logs=dataset, critic_run=run), host, port, access, adapter or ())
+    launch(default_home(), replace(request, logs=named, critic_run=run), host, port, access, adapter or ())

@@ -85,12 +85,11 @@ def test_the_parquet_files_read_in_polars_and_pyarrow(real_run):
         assert pl.read_parquet(path).shape == pq.read_table(path).shape == (rows, len(table.columns))
 
 
-def test_the_manual_names_every_column_of_every_view(real_run):
+def test_the_reference_names_every_column_of_every_view(real_run):
+    reference = (PACKAGE.parent / "docs/reference/views.md").read_text()
     for view in VIEW_NAMES:
-        missing = {
-            name for name in query(real_run.home, f"from {view} limit 0").columns if f"`{name}`" not in MANUAL
-        }
-        assert (f"| `{view}` |" in MANUAL, missing) == (True, set())
+        names = [view, *query(real_run.home, f"from {view} limit 0").columns]
+        assert [name for name in names if f"`{name}`" not in reference] == []
 
 
 @pytest.fixture(scope="module")
