@@ -35,7 +35,7 @@ Memory = Literal["none", "semantic", "notes", "hippocampus", "slots", "index", "
 
 # Settings that enter no key. A path or a name counts through the content that it leads to.
 UNKEYED = frozenset(
-    {"curriculum", "model.source", "model.revision", "model.weights", "model.threads"}
+    {"curriculum", "model.source", "model.revision", "model.weights", "model.kernels", "model.threads"}
     | {"dask.workers", "dask.address", "dask.patience", "logs.dataset", "logs.critic", "bench.names"}
     | {"scan.enabled", "bench.data", "adapter.memory", "adapter.user", "adapter.device"}
     | {"examples.most_notes"}
@@ -63,7 +63,9 @@ class ModelSettings(Section):
     revision: Text | None = None
     """A Hugging Face revision. Null is a pinned commit for the SmolLM2 models, else `main`."""
     weights: Literal["q8_0", "bf16", "f16", "f32"] = "q8_0"
-    """The format that safetensors are converted to. `bf16` can be faster on processors with AVX-512 BF16."""
+    """The format that safetensors are converted to."""
+    kernels: Literal["auto", "oczy", "llama.cpp"] = "auto"
+    """Whose matrix products and attention the model runs on. `auto` takes oczy's where they can run."""
     chat_template: Text | None = None
     """Jinja text to use instead of the model's own template."""
     layers: Several[Layer] = (0.625,)

@@ -21,7 +21,7 @@ Row = dict[str, Any]
 _MARKS = parse_columns("run run_id VARCHAR, invalidated BOOLEAN, invalidated_why VARCHAR")
 _RUN_COLUMNS = parse_columns(
     "run run_id name status model VARCHAR, created_at TIMESTAMPTZ, settings stages JSON, scheduled BOOLEAN, "
-    "error damaged dataset VARCHAR, invalidated BOOLEAN, invalidated_why VARCHAR"
+    "error damaged dataset VARCHAR, invalidated BOOLEAN, invalidated_why kernels VARCHAR"
 )
 _STAGE_COLUMNS = parse_columns(
     "run run_id stage status VARCHAR, seconds model_seconds other_seconds DOUBLE, "
@@ -90,6 +90,7 @@ def _run_row(run: Run, label: str) -> Row:
         "stages": json.dumps([record.model_dump() for record in run.stages]),
         "damaged": None,
         "dataset": run.dataset,
+        "kernels": run.kernels,
         "invalidated": bool(run.invalidations),
     }
 

@@ -26,6 +26,7 @@ from oczy.core.progress import notice
 from oczy.model.calls import Completion
 from oczy.model.llamacpp import worker
 from oczy.model.llamacpp.batching import Task, Tokens
+from oczy.model.llamacpp.kernels.build import kernels_name
 from oczy.model.llamacpp.local import model_identity
 from oczy.model.llamacpp.parts import copy_model
 from oczy.model.llamacpp.processor import check_processor
@@ -71,7 +72,8 @@ class Cluster:
         settings = self._pipeline.settings.model
         path = resolve_model(settings)
         visible = _shared(path, self._pipeline.home) if self._settings.address else path
-        return worker.ModelSpec(visible.absolute(), model_identity(path), settings)
+        pinned = settings.model_copy(update={"kernels": kernels_name(settings)})  # the same on every worker
+        return worker.ModelSpec(visible.absolute(), model_identity(path, pinned), pinned)
 
     def _connect(self) -> DaskTaskRunner:
         local = {

@@ -30,6 +30,7 @@ def write_report(home: Path, name: str | None, out: Path | None = None) -> Path:
             f"run '{run.name}' has no {lacking} to report; `oczy run --from {run.id}` goes on to them"
         )
     facts = {"Model": run.model, "Started": f"{run.created_at:%Y-%m-%d %H:%M} UTC"}
+    facts |= {"Kernels": run.kernels} if run.kernels else {}
     page = stamp(
         _shared_page(home, run, stage),
         name=run.name,

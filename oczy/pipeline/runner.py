@@ -226,6 +226,7 @@ class Pipeline:
         identical: bool | None = None,
     ) -> StageRecord:
         artifact, usage = self._artifacts[stage.name], self._usage[stage.name]
+        self.run.kernels = parts.get("model", {}).get("kernels", self.run.kernels)
         record = StageRecord(
             stage=stage.name,
             key=key_of(parts),

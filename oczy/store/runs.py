@@ -18,7 +18,7 @@ from oczy.store.locks import is_locked, lock_file, locked, records_lock
 
 FORMAT = 2  # format 1 lacks the fields that have defaults, and reads as it is
 # What a run did if its record is older than the setting, where that is not the setting's default.
-_UNRECORDED: dict[str, dict[str, Any]] = {"agent": {"memory": "notes"}, "model": {"note_bonus": 0.0}}
+_UNRECORDED: dict[str, dict[str, Any]] = {"agent": {"memory": "notes"}, "model": {"note_bonus": 0.0, "kernels": "llama.cpp"},}
 
 
 class StageRecord(BaseModel):
@@ -62,6 +62,7 @@ class Run(BaseModel):
     settings: dict[str, Any]
     stages: list[StageRecord] = []
     borrowed: StageRecord | None = None  # the critic of another run, with which this one scores
+    kernels: str | None = None  # what `model.kernels` came to, if a stage used the model
     unread_turns: int = 0  # that --max-hours left for a later run
 
     @field_validator("settings")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from oczy.core.settings import ModelSettings
 from oczy.model.cache import CallCache
+from oczy.model.llamacpp.kernels.build import kernels_name, source_digest
 from oczy.model.llamacpp.parts import model_digest
 from oczy.model.llamacpp.processor import check_processor
 from oczy.model.llamacpp.source import resolve_model
@@ -26,7 +27,9 @@ class LlamaCpp:
 
     @property
     def fingerprint(self) -> dict[str, str]:
-        return {"sha256": model_digest(self._file), "llama.cpp": version("llama-cpp-python")}
+        parts = {"sha256": model_digest(self._file), "llama.cpp": version("llama-cpp-python")}
+        kernels = kernels_name(self._settings)
+        return parts | {"kernels": kernels} | ({"oczy's kernels": source_digest()[:12]} if kernels == "oczy" else {})
 
     def open(self, cache: CallCache, remote: Remote | None) -> "LocalModel":
         check_processor()  # before llama.cpp is loaded

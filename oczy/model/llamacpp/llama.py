@@ -61,9 +61,12 @@ class Special(NamedTuple):
 
 
 class Llama:
-    def __init__(self, path: Path, context: int, sequences: int, threads: int, gpu_layers: int = 0) -> None:
+    def __init__(
+        self, path: Path, context: int, sequences: int, threads: int, gpu_layers: int = 0, kernels: Path | None = None
+    ) -> None:
         cpp.llama_log_set(_keep_errors, ctypes.c_void_p(0))
         cpp.llama_backend_init()
+        self._kernels = ctypes.CDLL(str(kernels)) if kernels else None
         self._stop_at: bytes | None = None
         self._taps: dict[bytes, list[Vector]] = {}
         self._adapter: Path | None = None
@@ -85,7 +88,9 @@ class Llama:
     def _load(self, path: Path, gpu_layers: int, stack: ExitStack) -> None:
         params = cpp.llama_model_default_params()
         params.n_gpu_layers = gpu_layers
-        params.use_extra_bufts = not amx_is_broken()
+        # With extra buffers llama.cpp lays weights out anew, for kernels of its own such as those for AMX.
+        taken_over = self._kernels and self._kernels.oczy_is_q8_0(bytes(path))
+        params.use_extra_bufts = not (taken_over or amx_is_broken())
         model = cpp.llama_model_load_from_file(bytes(path), params)
         if not model:
             raise _failure(f"{path}: cannot load this model")
@@ -112,6 +117,9 @@ class Llama:
         params.n_threads = params.n_threads_batch = threads
         params.kv_unified = True
         params.cb_eval = self._callback
+        if self._kernels:
+            params.cb_eval = ctypes.cast(self._kernels.oczy_on_tensor, cpp.ggml_backend_sched_eval_callback)
+            params.cb_eval_user_data = ctypes.cast(self._callback, ctypes.c_void_p)
         handle = cpp.llama_init_from_model(self._model, params)
         if not handle:
             raise _failure(f"model.context: cannot make a context of {context} tokens")

@@ -18,6 +18,7 @@ from oczy.core.settings import ModelSettings, ServeSettings
 from oczy.model.cache import CallCache
 from oczy.model.calls import Completion, Decoding, Layers, Message, Pooling, Prompt, Steering, Vector
 from oczy.model.llamacpp.batching import Batcher, Task, Tokens
+from oczy.model.llamacpp.kernels.build import chosen_kernels, source_digest
 from oczy.model.llamacpp.llama import FIRST_STEERED, Llama
 from oczy.model.llamacpp.packing import Packer, flat_slots, tree_slots
 from oczy.model.llamacpp.parts import model_digest
@@ -30,15 +31,16 @@ from oczy.store.digests import digest, file_digest
 _REMEMBERED = 4096  # prompts; arms ask the same ones over and over
 
 
-def model_identity(path: Path) -> str:
+def model_identity(path: Path, settings: ModelSettings) -> str:
     """The template's work is left out: it shows in the tokens, which are part of each call's key."""
     code = lasting_code_digests("oczy.model.llamacpp.batching")
-    return digest([model_digest(path), version("llama-cpp-python"), code])
+    kernels = [source_digest()] if chosen_kernels(settings) else []
+    return digest([model_digest(path), version("llama-cpp-python"), code, *kernels])
 
 
 def load(path: Path, settings: ModelSettings) -> Llama:
     threads = settings.threads or usable_cores()
-    return Llama(path, settings.context, settings.batch, threads, settings.n_gpu_layers)
+    return Llama(path, settings.context, settings.batch, threads, settings.n_gpu_layers, chosen_kernels(settings))
 
 
 class LocalModel:
@@ -52,7 +54,7 @@ class LocalModel:
     ) -> None:
         self._path, self._settings, self._cache = path, settings, cache
         self._compute = self._timed(remote) if remote else self._compute_here
-        self._identity = model_identity(path)
+        self._identity = model_identity(path, settings)
         with ExitStack() as stack:
             self._llama = stack.enter_context(closing(load(path, settings)))
             if adapter:

@@ -33,7 +33,7 @@ def check_processor() -> None:
         return
     command = [sys.executable, "-I", "-S", "-c", _LIST_FEATURES, str(library), *_BY_NUMPY, *_BY_LINUX]
     built = subprocess.run(command, capture_output=True, text=True)
-    lacking = [name.upper() for name in built.stdout.split() if not _has(name)]
+    lacking = [name.upper() for name in built.stdout.split() if not has_feature(name)]
     if lacking or built.returncode == -signal.SIGILL:
         which = ", ".join(lacking) or "it cannot even be loaded"
         raise OczyError(
@@ -45,7 +45,7 @@ def check_processor() -> None:
 @cache
 def amx_is_broken() -> bool:
     """GCC 12.2 optimises away the set-up of the tiles in llama.cpp's kernels for Intel's AMX."""
-    if not (_library().is_file() and _has("amx_int8")):
+    if not (_library().is_file() and has_feature("amx_int8")):
         return False
     probe = Path(__file__).with_name("amx_probe.py")
     done = subprocess.run([sys.executable, "-I", "-S", probe, _library()], capture_output=True)
@@ -68,7 +68,7 @@ def _reinstall() -> str:
     return f"{sys.executable} -m pip install --force-reinstall --no-deps --no-cache-dir {package}"
 
 
-def _has(feature: str) -> bool:
+def has_feature(feature: str) -> bool:
     if feature in _BY_NUMPY:
         return bool(__cpu_features__[_BY_NUMPY[feature]])
     return _BY_LINUX[feature] in Path("/proc/cpuinfo").read_text().split()

@@ -43,7 +43,7 @@ def _load(spec: ModelSpec, threads: int) -> Llama:
     worker = f"the worker on {socket.gethostname()} (process {os.getpid()})"
     if not spec.path.is_file():
         raise OczyError(f"{spec.path}: {worker} cannot see this file; share the home at the same path")
-    if model_identity(spec.path) != spec.identity:
+    if model_identity(spec.path, spec.settings) != spec.identity:
         raise OczyError(
             f"{spec.path}: {worker} has another model file, llama-cpp-python or oczy than this run; "
             "install the same versions everywhere"

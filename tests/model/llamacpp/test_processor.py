@@ -62,9 +62,9 @@ def test_the_amx_probe_runs_to_its_end_on_the_installed_build():
 def test_a_build_that_crashes_on_amx_is_named_with_its_remedy(tmp_path, monkeypatch, capsys):
     crashing = "#include <signal.h>\nvoid ggml_backend_cpu_reg() { raise(SIGILL); }"
     monkeypatch.setenv(*library(tmp_path, crashing).popitem())
-    monkeypatch.setattr(processor, "_has", lambda feature: False)
+    monkeypatch.setattr(processor, "has_feature", lambda feature: False)
     assert not amx_is_broken.__wrapped__()
-    monkeypatch.setattr(processor, "_has", lambda feature: True)
+    monkeypatch.setattr(processor, "has_feature", lambda feature: True)
     assert amx_is_broken.__wrapped__()
     assert f"CXXFLAGS='-fno-tree-dse -fno-dse' {MEND}" in capsys.readouterr().err
 
