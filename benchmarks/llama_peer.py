@@ -17,7 +17,7 @@ class _Embedding(llama_cpp.Llama):
 
 
 class LlamaLoop:
-    def __init__(self, path: Path, threads: int, max_tokens: int) -> None:
+    def __init__(self, path: Path, threads: int, max_tokens: int, one_line: bool) -> None:
         shared: dict[str, Any] = {"n_ctx": _CONTEXT, "n_threads": threads, "n_threads_batch": threads}
         shared |= {"flash_attn": True, "verbose": False}
         # Two contexts, so that `embed` does not clear the prefix that `create_completion` reuses.
@@ -30,13 +30,13 @@ class LlamaLoop:
             pooling_type=llama_cpp.LLAMA_POOLING_TYPE_NONE,
             **shared,
         )
-        self._max_tokens = max_tokens
+        self._max_tokens, self._stops = max_tokens, ["\n"] if one_line else []
 
     def answer(self, prompts: Sequence[str]) -> list[str]:
         answers = []
         for prompt in prompts:
             done: Any = self._writer.create_completion(
-                prompt, max_tokens=self._max_tokens, temperature=0, stop=["\n"]
+                prompt, max_tokens=self._max_tokens, temperature=0, stop=self._stops
             )
             answers.append(done["choices"][0]["text"].strip())
             self._reader.embed(prompt + done["choices"][0]["text"])

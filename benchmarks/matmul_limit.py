@@ -1,4 +1,4 @@
-"""How many tokens a second this machine could compute if a model were nothing but its blocks' matrix products."""
+"""The tokens a second that this machine would reach if a model were only its blocks' matrix products."""
 
 import time
 from collections import Counter

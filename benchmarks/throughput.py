@@ -5,25 +5,30 @@ import json
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from importlib.util import find_spec
 from statistics import median
 from typing import Any, get_args
 
+import matmul_limit
 from llama_peer import PREFILL_TOKENS, LlamaLoop
+from transformers_peer import Transformers, best_batch
 from workload import logged_conversations, replay_prompts
 
 from oczy.core.cores import usable_cores
 from oczy.core.errors import OczyError
 from oczy.core.progress import notice
 from oczy.core.settings import ModelSettings
+from oczy.experiment.loading import BUNDLED
 from oczy.model.cache import CallCache
-from oczy.model.calls import Prompt
+from oczy.model.calls import Decoding
+from oczy.model.llamacpp.kernels.build import kernels_name
 from oczy.model.llamacpp.local import LocalModel
 from oczy.model.llamacpp.source import resolve_model
 from oczy.model.seams import Model, Pass
 
 Trials = dict[str, Callable[[], Any]]
 _RATIOS = {  # the peer's trial, and oczy's
+    "vs_llama_kernels": ("llama_kernels", "oczy"),
+    "encode_vs_llama_kernels": ("llama_kernels_encode", "oczy_encode"),
     "vs_llama_loop": ("llama_loop", "oczy"),
     "vs_transformers": ("transformers", "oczy"),
     "vs_transformers_by_hand": ("transformers_by_hand", "oczy"),
@@ -32,65 +37,72 @@ _RATIOS = {  # the peer's trial, and oczy's
 }
 
 
-def measure(settings: ModelSettings, count: int, repeats: int) -> dict[str, Any]:
-    path, threads = resolve_model(settings), settings.threads or usable_cores()
-    model, loop = LocalModel(path, settings, CallCache(None)), LlamaLoop(path, threads, settings.max_tokens)
-    # The peers take seconds for a prompt, so they get few. The share of the limit is taken on a full batch.
-    full = replay_prompts(Model(model, model, settings.layers), max(count, settings.batch))
-    prompts, logs = full[:count], logged_conversations(model, count)
-    texts = [model.render(prompt) for prompt in prompts]
+def measure(settings: ModelSettings, task: str, count: int, repeats: int) -> dict[str, Any]:
+    path, threads, one_line = resolve_model(settings), settings.threads or usable_cores(), task == "meaning"
+    model, loop = (
+        LocalModel(path, settings, CallCache(None)),
+        LlamaLoop(path, threads, settings.max_tokens, one_line),
+    )
+    plain = LocalModel(path, settings.model_copy(update={"kernels": "llama.cpp"}), CallCache(None))
+    prompts = replay_prompts(Model(model, model, settings.layers), count, task)
+    logs, texts = logged_conversations(model, count), [model.render(prompt) for prompt in prompts]
+    tokens = {}
 
-    def answer(asked: Sequence[Prompt]) -> list[str]:
-        model.drop_cached_calls()
-        return [each.text for each in model.generate(asked)]
+    def answer(own: LocalModel) -> list[str]:
+        own.drop_cached_calls()
+        return [each.text for each in own.generate(prompts, None, Decoding(one_line=one_line))]
 
-    def tokens_for_full_batch() -> int:
-        before = model.tokens_computed
-        answer(full)
-        return model.tokens_computed - before
-
-    def encode() -> None:
-        model.drop_cached_calls()
-        list(model.read(logs, settings.layers + settings.reply_layers))
+    def encode(own: LocalModel) -> None:
+        own.drop_cached_calls()
+        list(own.read(logs, settings.layers + settings.reply_layers))
 
     notice("Warming up, and finding the peers' best settings")
-    answer(prompts[:1])
-    encode()
+    trials: Trials = {"oczy": partial(answer, model), "oczy_encode": partial(encode, model)}
+    trials |= {"llama_kernels": partial(answer, plain), "llama_kernels_encode": partial(encode, plain)}
+    for trial in trials.values():
+        trial()
+    for name in ("oczy", "oczy_encode"):
+        before = model.tokens_computed
+        trials[name]()
+        tokens[name] = model.tokens_computed - before
     loop.answer(texts[:1])
-    peer_trials, peer_settings = _transformers(settings, threads, texts, logs)
-    trials: Trials = {"oczy": partial(answer, prompts), "llama_loop": partial(loop.answer, texts)}
-    trials |= {"oczy_full_batch": tokens_for_full_batch, "prefill": loop.prefill, "oczy_encode": encode}
+    peer_trials, peer_settings = _transformers(settings, threads, one_line, texts, logs)
+    trials |= {"llama_loop": partial(loop.answer, texts), "prefill": loop.prefill}
     seconds, results = _interleaved(trials | peer_trials, repeats)
-    rates = {
-        "oczy": results["oczy_full_batch"] / seconds["oczy_full_batch"],
-        "prefill_limit": PREFILL_TOKENS / seconds["prefill"],
-    }
+
+    rates = {name: computed / seconds[name] for name, computed in tokens.items()}
+    rates["prefill_limit"] = PREFILL_TOKENS / seconds["prefill"]
+    limits = matmul_limit.tokens_per_second(matmul_limit.block_shapes(path), threads)
+    best, depth = max(limits.values()), float(max(settings.layers + settings.reply_layers))
     return {
         **{key: _ratio(seconds, *pair) for key, pair in _RATIOS.items()},
+        "share_of_matmul_limit": round(rates["oczy"] / best, 3),
+        "encode_share_of_matmul_limit": round(rates["oczy_encode"] * depth / best, 3),
         "share_of_prefill_limit": round(rates["oczy"] / rates["prefill_limit"], 3),
         "answers_agreeing": {
             name: sum(ours == theirs for ours, theirs in zip(results["oczy"], results[name], strict=True))
-            for name in ("llama_loop", "transformers", "transformers_by_hand")
+            for name in ("llama_kernels", "llama_loop", "transformers", "transformers_by_hand")
             if name in results
         },
         "tokens_per_second": {name: round(rate, 1) for name, rate in rates.items()},
+        "matmul_limits": {name: round(rate, 1) for name, rate in limits.items()},
         "seconds": {name: round(value, 3) for name, value in seconds.items()},
         "transformers": peer_settings,
-        **{"model": settings.source, "weights": settings.weights, "threads": threads},
-        **{"prompts": count, "repeats": repeats},
+        **{"model": settings.source, "weights": settings.weights, "kernels": kernels_name(settings)},
+        **{"threads": threads, "curriculum": task, "prompts": count, "repeats": repeats},
     }
 
 
 def _transformers(
-    settings: ModelSettings, threads: int, texts: Sequence[str], logs: Sequence[Sequence[Pass]]
+    settings: ModelSettings,
+    threads: int,
+    one_line: bool,
+    texts: Sequence[str],
+    logs: Sequence[Sequence[Pass]],
 ) -> tuple[Trials, dict[str, Any]]:
-    if find_spec("transformers") is None:
-        return {}, {"skipped": "not installed; in oczy's folder, run pip install '.[benchmarks]'"}
     if settings.source.endswith(".gguf"):
         return {}, {"skipped": "it needs the safetensors checkpoint, and --model is a GGUF file"}
-    from transformers_peer import Transformers, best_batch
-
-    peer = Transformers(settings.source, threads, settings.max_tokens, settings.layers[0])
+    peer = Transformers(settings.source, threads, settings.max_tokens, one_line, settings.layers[0])
     works: dict[str, tuple[Callable[..., Any], Sequence[Any]]] = {
         "transformers_by_hand": (partial(peer.answer, prefix_of=texts), texts),
         "transformers": (peer.answer, texts),
@@ -128,13 +140,17 @@ def main() -> None:
     formats = get_args(ModelSettings.model_fields["weights"].annotation)
     parser.add_argument("--model", default=defaults.source, metavar="M")
     parser.add_argument("--weights", default=defaults.weights, choices=formats)
-    parser.add_argument("--prompts", type=int, default=16, choices=range(2, 65), metavar="2..64")
+    parser.add_argument("--curriculum", default="chat", choices=BUNDLED)
+    parser.add_argument("--prompts", type=int, default=defaults.batch, choices=range(2, 65), metavar="2..64")
     parser.add_argument("--repeats", type=int, default=3, choices=range(1, 100), metavar="N")
     parser.add_argument("--json", action="store_true")
     given = parser.parse_args()
     try:
         result = measure(
-            ModelSettings(source=given.model, weights=given.weights), given.prompts, given.repeats
+            ModelSettings(source=given.model, weights=given.weights),
+            given.curriculum,
+            given.prompts,
+            given.repeats,
         )
     except OczyError as error:
         parser.exit(2, f"{parser.prog}: {error}\n")

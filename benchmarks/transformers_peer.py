@@ -2,10 +2,10 @@
 
 import copy
 import math
-import time
+import timeit
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import torch
@@ -20,7 +20,7 @@ _BATCH_SIZES = (1, 4, 16, 64)
 
 
 class Transformers:
-    def __init__(self, source: str, threads: int, max_tokens: int, depth: float) -> None:
+    def __init__(self, source: str, threads: int, max_tokens: int, one_line: bool, depth: float) -> None:
         torch.set_num_threads(threads)
         revision = PINNED.get(source)
         self._tokenizer: Any = AutoTokenizer.from_pretrained(source, revision=revision)
@@ -34,8 +34,9 @@ class Transformers:
         pieces = self._tokenizer.batch_decode([[token] for token in range(len(self._tokenizer))])
         self._stops = [
             self._tokenizer.eos_token_id,
-            *(at for at, piece in enumerate(pieces) if "\n" in piece),
+            *(at for at, piece in enumerate(pieces) if one_line and "\n" in piece),
         ]
+        self._one_line = one_line
         self._prefix_state = cache(self._read_prefix)
 
     @torch.inference_mode()
@@ -63,7 +64,8 @@ class Transformers:
             )
             torch.stack([step[self._layer][:, -1] for step in done.hidden_states]).mean(0)
             texts = self._tokenizer.batch_decode(done.sequences[:, ids.shape[1] :], skip_special_tokens=True)
-            answers |= {at: text.partition("\n")[0].strip() for at, text in zip(chosen, texts, strict=True)}
+            for at, text in zip(chosen, texts, strict=True):
+                answers[at] = (text.partition("\n")[0] if self._one_line else text).strip()
         return [answers[at] for at in range(len(rows))]
 
     @torch.inference_mode()
@@ -106,9 +108,8 @@ def best_batch(work: Callable[[Sequence[T], int], object], items: Sequence[T], *
     """By the time per item. If the items are `alike` in length, one batch of each size stands for all."""
     best = (math.inf, 1)
     for size in sorted({min(size, len(items)) for size in _BATCH_SIZES}):
-        started = time.perf_counter()
-        work(tried := items[:size] if alike else items, size)
-        best = min(best, ((time.perf_counter() - started) / len(tried), size))
+        tried = items[:size] if alike else items
+        best = min(best, (_warm_seconds(partial(work, tried, size)) / len(tried), size))
     return best[1]
 
 
@@ -118,7 +119,9 @@ def _batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
 
 @torch.inference_mode()
 def _forward_seconds(network: Any) -> float:
-    network.model(torch.arange(100, 104)[None])
-    started = time.perf_counter()
-    network.model(torch.arange(100, 164)[None])
-    return time.perf_counter() - started
+    return _warm_seconds(partial(network.model, torch.arange(100, 164)[None]))
+
+
+def _warm_seconds(work: Callable[[], object]) -> float:
+    """oneDNN compiles a kernel for each new shape, so a first run does not count."""
+    return min(timeit.repeat(work, number=1, repeat=2))

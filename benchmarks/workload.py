@@ -1,4 +1,4 @@
-"""The work that `throughput.py` times: prompts of a replay, and logged conversations."""
+"""The work that is timed: prompts of a replay, and logged conversations."""
 
 from itertools import pairwise
 
@@ -17,9 +17,9 @@ from oczy.model.seams import Model, Pass, StateReader
 _TURNS = 4
 
 
-def replay_prompts(model: Model, count: int) -> list[Prompt]:
-    """A seeded sample of what an agent that learns every word-sense lesson is asked."""
-    curriculum, settings = load_curriculum(bundled("data") / BUNDLED["meaning"]), Settings()
+def replay_prompts(model: Model, count: int, task: str) -> list[Prompt]:
+    """A seeded sample of what an agent that learns every lesson of a bundled curriculum is asked."""
+    curriculum, settings = load_curriculum(bundled("data") / BUNDLED[task]), Settings()
     agent = Agents(model, bundled_reader()).new(settings)
     user, prompts = SimulatedUser(curriculum, 0, held_out=True), []
     for line in write_script(curriculum, settings.conversation, 0):

@@ -37,7 +37,7 @@ def serve(
     ] = None,
     dataset: Annotated[
         str,
-        Option(metavar="NAME", help="The dataset to log to, and the memories' name. An adapter brings its own."),
+        Option(metavar="NAME", help="The dataset to log to, and the memories' name. An adapter has its own."),
     ] = "served",
     user_header: Annotated[
         str | None,

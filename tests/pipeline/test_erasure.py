@@ -102,7 +102,8 @@ def test_no_text_or_vector_stays_the_runs_are_marked_and_the_rest_is_whole(used,
 
 
 @pytest.mark.parametrize(
-    "step", ["redaction.write_shard", "redaction.reseal", "erasure.follow_artifacts", "erasure.remove_leftovers"]
+    "step",
+    ["redaction.write_shard", "redaction.reseal", "erasure.follow_artifacts", "erasure.remove_leftovers"],
 )
 def test_the_same_command_finishes_an_interrupted_erasure(used, home, monkeypatch, step):
     def interrupt(*arguments):

@@ -62,7 +62,13 @@ class Special(NamedTuple):
 
 class Llama:
     def __init__(
-        self, path: Path, context: int, sequences: int, threads: int, gpu_layers: int = 0, kernels: Path | None = None
+        self,
+        path: Path,
+        context: int,
+        sequences: int,
+        threads: int,
+        gpu_layers: int = 0,
+        kernels: Path | None = None,
     ) -> None:
         cpp.llama_log_set(_keep_errors, ctypes.c_void_p(0))
         cpp.llama_backend_init()

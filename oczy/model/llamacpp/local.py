@@ -40,7 +40,9 @@ def model_identity(path: Path, settings: ModelSettings) -> str:
 
 def load(path: Path, settings: ModelSettings) -> Llama:
     threads = settings.threads or usable_cores()
-    return Llama(path, settings.context, settings.batch, threads, settings.n_gpu_layers, chosen_kernels(settings))
+    return Llama(
+        path, settings.context, settings.batch, threads, settings.n_gpu_layers, chosen_kernels(settings)
+    )
 
 
 class LocalModel:
