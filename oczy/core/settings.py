@@ -83,7 +83,7 @@ class ModelSettings(Section):
     note_bonus: Weight = 0.0
     """Added to the logits of the notes' new words until each is written, outside the endpoint. Recorded
     log-probabilities are before the penalty and the bonus."""
-    context: Annotated[Count, Field(ge=256, le=1 << 17)] = 2048
+    context: Annotated[Count, Field(ge=256, le=1 << 17)] = 4096
     """Tokens that one batch may hold. A prompt that does not fit is an error."""
     batch: Annotated[Count, Field(le=256)] = 32
     """Sequences decoded together."""

@@ -1,5 +1,6 @@
-// Masked attention over a float16 cache, in float32. Each lane is one query: a token and a head, among the heads that
-// share their keys. A tile of queries reads only the cells that one of them may see, which in a prefix tree are few.
+// Masked attention over a float16 cache, in float32. Each lane is one query: a token and a head, among the
+// heads that share their keys. A tile of queries reads only the cells that one of them may see, which in a
+// prefix tree are few.
 
 #include <float.h>
 #include <math.h>
@@ -23,14 +24,15 @@ typedef struct {
     const struct ggml_tensor *node;
     int64_t first, queries, sharing;  // query q is head q % sharing of token q / sharing
     int64_t seen;
-    int32_t *cells;  // [seen]
+    int32_t *cells;   // [seen]
     uint64_t *seers;  // for each cell of the cache, a bit for each query that may see it
-    float *widened;  // [CHUNK, head size]
+    float *widened;   // [CHUNK, head size]
     row *scores, *heads;
 } tile;
 
 static bool is_cache(const struct ggml_tensor *it) {
-    return it->type == GGML_TYPE_F16 && it->nb[0] == sizeof(ggml_fp16_t) && it->ne[0] % 16 == 0 && it->ne[3] == 1;
+    return it->type == GGML_TYPE_F16 && it->nb[0] == sizeof(ggml_fp16_t) && it->ne[0] % 16 == 0 &&
+           it->ne[3] == 1;
 }
 
 bool can_attend(const struct ggml_tensor *node) {
@@ -38,9 +40,11 @@ bool can_attend(const struct ggml_tensor *node) {
     for (int i = 4; i < GGML_MAX_SRC; i++)
         if (node->src[i] && i != CELL_LISTS) return false;  // such as sinks
     const bool alibi = node->op_params[1], soft_cap = node->op_params[2];
-    const bool plain_mask = mask && mask->op == GGML_OP_NONE && mask->type == GGML_TYPE_F16 && mask->ne[2] == 1;
+    const bool plain_mask =
+        mask && mask->op == GGML_OP_NONE && mask->type == GGML_TYPE_F16 && mask->ne[2] == 1;
     return !alibi && !soft_cap && plain_mask && mask->ne[3] == q->ne[3] && q->type == GGML_TYPE_F32 &&
-           q->nb[0] == sizeof(float) && is_cache(k) && is_cache(v) && k->ne[2] == v->ne[2] && ggml_is_contiguous(node);
+           q->nb[0] == sizeof(float) && is_cache(k) && is_cache(v) && k->ne[2] == v->ne[2] &&
+           ggml_is_contiguous(node);
 }
 
 // A token's row in the queries or the mask. llama.cpp may cut a batch into slices of equal length.
@@ -76,7 +80,8 @@ static int64_t widen(const tile *it, const struct ggml_tensor *cache, int64_t he
     const int64_t count = MIN(CHUNK, it->seen - from), size = cache->ne[0];
     const char *data = (const char *)cache->data + head * cache->nb[2];
     for (int64_t i = 0; i < count || i % ROWS; i++) {
-        const ggml_fp16_t *halves = (const void *)(data + it->cells[MIN(from + i, it->seen - 1)] * cache->nb[1]);
+        const ggml_fp16_t *halves =
+            (const void *)(data + it->cells[MIN(from + i, it->seen - 1)] * cache->nb[1]);
         const char *ahead = data + it->cells[MIN(from + i + CHUNK, it->seen - 1)] * cache->nb[1];
         for (int64_t d = 0; d < size; d += LANES) {
             __builtin_prefetch(ahead + d * sizeof *halves);
@@ -88,17 +93,19 @@ static int64_t widen(const tile *it, const struct ggml_tensor *cache, int64_t he
 
 // out[i] += scalars[i * across + j * along] * terms[j], for i < ROWS and each j in order.
 INLINE void add_products(
-    row *out, const float *scalars, int64_t across, int64_t along, const row *terms, int64_t count, int vectors
+    row *out, const float *scalars, int64_t across, int64_t along, const row *terms, int64_t count,
+    int vectors
 ) {
     row sums[ROWS];
-    UNROLLED (int i = 0; i < ROWS; i++)
-        UNROLLED (int v = 0; v < vectors; v++) sums[i][v] = out[i][v];
+    UNROLLED_FOR (int i = 0; i < ROWS; i++)
+        UNROLLED_FOR (int v = 0; v < vectors; v++) sums[i][v] = out[i][v];
     for (int64_t j = 0; j < count; j++)
-        UNROLLED (int i = 0; i < ROWS; i++)
-            UNROLLED (int v = 0; v < vectors; v++)
-                sums[i][v] = SIMD(fmadd_ps)(SIMD(set1_ps)(scalars[i * across + j * along]), terms[j][v], sums[i][v]);
-    UNROLLED (int i = 0; i < ROWS; i++)
-        UNROLLED (int v = 0; v < vectors; v++) out[i][v] = sums[i][v];
+        UNROLLED_FOR (int i = 0; i < ROWS; i++)
+            UNROLLED_FOR (int v = 0; v < vectors; v++)
+                sums[i][v] =
+                    SIMD(fmadd_ps)(SIMD(set1_ps)(scalars[i * across + j * along]), terms[j][v], sums[i][v]);
+    UNROLLED_FOR (int i = 0; i < ROWS; i++)
+        UNROLLED_FOR (int v = 0; v < vectors; v++) out[i][v] = sums[i][v];
 }
 
 // For x <= 0. Below -60 it is 0, so that a hidden cell adds nothing, and no product is denormal.
@@ -107,7 +114,7 @@ INLINE floats exponential(floats x) {
     const ints twos = SIMD(cvtps_epi32)(kept * (float)M_LOG2E);
     const floats rest = SIMD(fmadd_ps)(SIMD(cvtepi32_ps)(twos), SIMD(set1_ps)(-M_LN2), kept);
     floats series = SIMD(set1_ps)(1);
-    UNROLLED (int n = 6; n > 0; n--) series = SIMD(fmadd_ps)(series, rest * (1.0f / n), SIMD(set1_ps)(1));
+    UNROLLED_FOR (int n = 6; n > 0; n--) series = SIMD(fmadd_ps)(series, rest * (1.0f / n), SIMD(set1_ps)(1));
     return (floats)(SIMD(add_epi32)((ints)series, SIMD(slli_epi32)(twos, 23)) & ~(ints)(x < -60));
 }
 
@@ -115,13 +122,14 @@ INLINE void score(const tile *it, int64_t head, int vectors) {
     const struct ggml_tensor *q = it->node->src[0], *keys = it->node->src[1];
     const int64_t size = keys->ne[0];
     words lane_bits;
-    UNROLLED (int lane = 0; lane < LANES; lane++) lane_bits[lane] = 1 << lane;
+    UNROLLED_FOR (int lane = 0; lane < LANES; lane++) lane_bits[lane] = 1 << lane;
     float scale;
     memcpy(&scale, &SAVED_PARAMETER(it->node), sizeof scale);
     memset(it->heads, 0, size * sizeof(row));
     for (int64_t lane = 0; lane < it->queries; lane++) {
         const int64_t token = (it->first + lane) / it->sharing, own = (it->first + lane) % it->sharing;
-        const float *query = (const void *)((const char *)of_token(it, q, token) + (head * it->sharing + own) * q->nb[2]);
+        const float *query =
+            (const void *)((const char *)of_token(it, q, token) + (head * it->sharing + own) * q->nb[2]);
         for (int64_t d = 0; d < size; d++) ((float *)it->heads[d])[lane] = query[d] * scale;
     }
     for (int64_t from = 0; from < it->seen; from += CHUNK) {
@@ -129,10 +137,12 @@ INLINE void score(const tile *it, int64_t head, int vectors) {
         const int64_t count = widen(it, keys, head, from);
         for (int64_t i = 0; i < CHUNK; i++) {
             const uint64_t seers = i < count ? it->seers[it->cells[from + i]] : 0;
-            UNROLLED (int v = 0; v < vectors; v++)
-                scores[i][v] = (floats)(((lane_bits & (int32_t)(seers >> v * LANES)) == 0) & (words)SIMD(set1_ps)(-INFINITY));
+            UNROLLED_FOR (int v = 0; v < vectors; v++)
+                scores[i][v] = (floats)(((lane_bits & (int32_t)(seers >> v * LANES)) == 0) &
+                                        (words)SIMD(set1_ps)(-INFINITY));
         }
-        for (int64_t i = 0; i < count; i += ROWS) add_products(scores + i, it->widened + i * size, size, 1, it->heads, size, vectors);
+        for (int64_t i = 0; i < count; i += ROWS)
+            add_products(scores + i, it->widened + i * size, size, 1, it->heads, size, vectors);
     }
 }
 
@@ -141,16 +151,18 @@ INLINE void mix(const tile *it, int64_t head, int vectors) {
     const struct ggml_tensor *node = it->node, *values = node->src[2];
     const int64_t size = values->ne[0];
     row top, total = {0};
-    UNROLLED (int v = 0; v < vectors; v++) top[v] = SIMD(set1_ps)(-FLT_MAX);
+    UNROLLED_FOR (int v = 0; v < vectors; v++) top[v] = SIMD(set1_ps)(-FLT_MAX);
     for (int64_t i = 0; i < it->seen; i++)
-        UNROLLED (int v = 0; v < vectors; v++) top[v] = SIMD(max_ps)(top[v], it->scores[i][v]);
+        UNROLLED_FOR (int v = 0; v < vectors; v++) top[v] = SIMD(max_ps)(top[v], it->scores[i][v]);
     memset(it->heads, 0, size * sizeof(row));
     for (int64_t from = 0; from < it->seen; from += CHUNK) {
         row *weights = it->scores + from;
         const int64_t count = widen(it, values, head, from);
         for (int64_t i = 0; i < count; i++)
-            UNROLLED (int v = 0; v < vectors; v++) total[v] += weights[i][v] = exponential(weights[i][v] - top[v]);
-        for (int64_t d = 0; d < size; d += ROWS) add_products(it->heads + d, it->widened + d, 1, size, weights, count, vectors);
+            UNROLLED_FOR (int v = 0; v < vectors; v++)
+                total[v] += weights[i][v] = exponential(weights[i][v] - top[v]);
+        for (int64_t d = 0; d < size; d += ROWS)
+            add_products(it->heads + d, it->widened + d, 1, size, weights, count, vectors);
     }
     for (int64_t lane = 0; lane < it->queries; lane++) {
         const int64_t token = (it->first + lane) / it->sharing, own = (it->first + lane) % it->sharing;
@@ -163,12 +175,18 @@ INLINE void mix(const tile *it, int64_t head, int vectors) {
 // A piece of work is a tile and a key head. Threads take them in turn, since later tokens see more.
 void attend(struct ggml_tensor *node, int thread, int threads, void *unused) {
     const struct ggml_tensor *q = node->src[0], *keys = node->src[1];
-    const int64_t cells = keys->ne[1], heads = keys->ne[2], sharing = q->ne[2] / heads, all = q->ne[1] * q->ne[3] * sharing;
+    const int64_t cells = keys->ne[1], heads = keys->ne[2], sharing = q->ne[2] / heads,
+                  all = q->ne[1] * q->ne[3] * sharing;
     const int64_t size = keys->ne[0] > node->ne[0] ? keys->ne[0] : node->ne[0];
     tile it = {
-        .node = node, .first = -1, .sharing = sharing,
-        .cells = scratch(cells * sizeof(int32_t)), .seers = scratch(cells * sizeof(uint64_t)), .widened = scratch(CHUNK * size * sizeof(float)),
-        .scores = scratch((cells + CHUNK) * sizeof(row)), .heads = scratch(size * sizeof(row)),
+        .node = node,
+        .first = -1,
+        .sharing = sharing,
+        .cells = scratch(cells * sizeof(int32_t)),
+        .seers = scratch(cells * sizeof(uint64_t)),
+        .widened = scratch(CHUNK * size * sizeof(float)),
+        .scores = scratch((cells + CHUNK) * sizeof(row)),
+        .heads = scratch(size * sizeof(row)),
     };
     for (int64_t piece = thread; piece / heads * TILE < all; piece += threads) {
         if (it.first != piece / heads * TILE) {
@@ -176,8 +194,16 @@ void attend(struct ggml_tensor *node, int thread, int threads, void *unused) {
             it.queries = MIN(TILE, all - it.first);
             list_cells(&it);
         }
-#define CASE(count) case count: score(&it, piece % heads, count); mix(&it, piece % heads, count); break
-        switch ((it.queries + LANES - 1) / LANES) { CASE(1); CASE(2); CASE(3); }
+#define CASE(count)                       \
+    case count:                           \
+        score(&it, piece % heads, count); \
+        mix(&it, piece % heads, count);   \
+        break
+        switch ((it.queries + LANES - 1) / LANES) {
+            CASE(1);
+            CASE(2);
+            CASE(3);
+        }
     }
     free(it.cells);
     free(it.seers);

@@ -1,5 +1,5 @@
-// Puts the kernels into llama.cpp's graph. Its evaluation callback is shown each node before that is computed, and
-// a node that a kernel can take is turned into a custom operation. All others stay llama.cpp's.
+// Puts the kernels into llama.cpp's graph. Its evaluation callback is shown each node before that is
+// computed, and a node that a kernel can take is turned into a custom operation. All others stay llama.cpp's.
 
 #include <string.h>
 
@@ -12,8 +12,10 @@
 static struct ggml_tensor multiplying, attending;  // only for their `op_params`, whose layout is ggml's own
 
 __attribute__((constructor)) static void describe_operations(void) {
-    struct ggml_context *context = ggml_init((struct ggml_init_params){2 * ggml_tensor_overhead(), NULL, true});
-    multiplying = *ggml_custom_4d(context, GGML_TYPE_F32, 1, 1, 1, 1, NULL, 0, multiply, GGML_N_TASKS_MAX, NULL);
+    struct ggml_context *context =
+        ggml_init((struct ggml_init_params){2 * ggml_tensor_overhead(), NULL, true});
+    multiplying =
+        *ggml_custom_4d(context, GGML_TYPE_F32, 1, 1, 1, 1, NULL, 0, multiply, GGML_N_TASKS_MAX, NULL);
     attending = *ggml_custom_4d(context, GGML_TYPE_F32, 1, 1, 1, 1, NULL, 0, attend, GGML_N_TASKS_MAX, NULL);
     ggml_free(context);
 }
@@ -30,10 +32,12 @@ static void take_over(struct ggml_tensor *node) {
     if (node->op == GGML_OP_FLASH_ATTN_EXT && can_attend(node)) replace(node, &attending);
 }
 
-// `reader` is the callback that copies hidden states out. It is Python, so it is only shown the blocks' outputs.
+// `reader` is the callback that copies hidden states out. It is Python, so it is only shown the blocks'
+// outputs.
 EXPORTED bool oczy_on_tensor(struct ggml_tensor *node, bool asking, void *reader) {
     if (asking) take_over(node);
-    return !strncmp(node->name, "l_out-", 6) && ((ggml_backend_sched_eval_callback)reader)(node, asking, NULL);
+    return !strncmp(node->name, "l_out-", 6) &&
+           ((ggml_backend_sched_eval_callback)reader)(node, asking, NULL);
 }
 
 // Whether a GGUF file has quantized tensors, and all of them are Q8_0.

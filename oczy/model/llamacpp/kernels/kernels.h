@@ -26,7 +26,7 @@ typedef __m256i ints;
 
 // A tile's sums stay in registers only if its loops have constant bounds and are unrolled.
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16") for
+#define UNROLLED_FOR _Pragma("GCC unroll 16") for
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 
 static inline void *scratch(size_t bytes) {
