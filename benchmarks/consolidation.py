@@ -16,11 +16,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import httpx
+from loopback import oczy_server
 
 from oczy.core.resources import bundled
 from oczy.core.settings import BenchSettings, Settings
 from oczy.experiment.cases import read_facts
 from oczy.stages.bench.weights_cases import User, fact_users
+from oczy.store.runs import default_home
 
 _OCZY = [sys.executable, "-m", "oczy"]
 _USER = "benchmark"
@@ -28,16 +30,11 @@ _USER = "benchmark"
 
 @contextmanager
 def served(*flags: str) -> Iterator[httpx.Client]:
-    with subprocess.Popen(
-        [*_OCZY, "serve", "--port", "0", *flags], stdout=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            assert server.stdout is not None
-            url = server.stdout.readline().split()[-1]
-            with httpx.Client(base_url=url, timeout=600, trust_env=False) as client:
-                yield client
-        finally:
-            server.terminate()
+    with (
+        oczy_server(default_home(), *flags) as url,
+        httpx.Client(base_url=url, timeout=600, trust_env=False) as client,
+    ):
+        yield client
 
 
 def chat(client: httpx.Client, said: Sequence[str], max_tokens: int) -> str:

@@ -8,14 +8,9 @@ learned, and the shared memory holds `--notes` generated facts.
 
 import argparse
 import json
-import os
-import re
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,6 +18,7 @@ from typing import Any
 
 import numpy as np
 import openai
+from loopback import oczy_server
 from recall import facts
 
 from oczy.agent.matcher.matching import Matcher
@@ -76,19 +72,6 @@ def first_token(client: openai.OpenAI, messages: list[Any], answer: str) -> tupl
     return time.perf_counter() - started, list(stream)[-1].to_dict().get("oczy")
 
 
-@contextmanager
-def serving(home: Path, upstream: str, flags: list[str]) -> Iterator[str]:
-    command = [sys.executable, "-m", "oczy", "serve", "--port", "0", "--upstream", upstream]
-    command += ["--upstream-model", "stub", *flags]
-    env = os.environ | {"OCZY_HOME": str(home), "OCZY_API_KEY": ""}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as server:
-        try:
-            assert server.stdout is not None
-            yield re.findall(r"http://\S+", server.stdout.readline())[0]
-        finally:
-            server.terminate()
-
-
 def summary(added: list[float]) -> dict[str, int]:
     median, slow = np.percentile(added, [50, 95]) * 1000 if added else (0, 0)
     return {"n": len(added), "median_ms": round(median), "p95_ms": round(slow)}
@@ -101,7 +84,8 @@ def main(home: Path, chats: int, notes: int, flags: list[str]) -> None:
     added: dict[bool, list[float]] = {False: [], True: []}
     with ThreadingHTTPServer(("127.0.0.1", 0), Stub) as stub:
         threading.Thread(target=stub.serve_forever, daemon=True).start()
-        with serving(home, alone := f"http://127.0.0.1:{stub.server_port}/v1", flags) as through:
+        alone = f"http://127.0.0.1:{stub.server_port}/v1"
+        with oczy_server(home, "--upstream", alone, "--upstream-model", "stub", *flags) as through:
             direct, relayed = (
                 openai.OpenAI(
                     base_url=url, api_key="none", http_client=openai.DefaultHttpxClient(trust_env=False)

@@ -35,7 +35,9 @@ def chatml(asking="", before=""):
     )
 
 
-def write_model(path, *, name="tiny", controls=(), user_defined=USER_DEFINED, window=None, space_prefix=True):
+def write_model(
+    path, *, name="tiny", controls=(), user_defined=USER_DEFINED, window=None, space_prefix=True, **shape
+):
     """A Llama or, with a `window`, a Gemma 3. Its SentencePiece vocabulary has every byte."""
     kind = gguf.TokenType
     tokens = {"<unk>": kind.UNKNOWN, "<s>": kind.CONTROL, "</s>": kind.CONTROL, "<|endoftext|>": kind.CONTROL}
@@ -52,32 +54,39 @@ def write_model(path, *, name="tiny", controls=(), user_defined=USER_DEFINED, wi
     writer.add_token_scores([float(len(text)) for text in tokens])
     writer.add_add_space_prefix(space_prefix)
     writer.add_chat_template(chatml())
-    write_weights(writer, len(tokens), window)
+    write_weights(writer, len(tokens), window, **shape)
     return path
 
 
-def write_weights(writer, vocabulary, window=None):
-    width, chance = 32, np.random.default_rng(0)
+def write_weights(writer, vocabulary, window=None, width=32, heads=2, key_heads=2, q8_0=False):
+    chance, head = np.random.default_rng(0), width // heads
     writer.add_context_length(4096)
     writer.add_embedding_length(width)
     writer.add_feed_forward_length(width)
     writer.add_block_count(3)
-    writer.add_head_count(2)
-    writer.add_head_count_kv(2)
+    writer.add_head_count(heads)
+    writer.add_head_count_kv(key_heads)
     writer.add_layer_norm_rms_eps(1e-6)
     norms = {"attn_norm": width, "ffn_norm": width}
     if window:
         writer.add_sliding_window(window)
-        norms |= {"post_attention_norm": width, "post_ffw_norm": width, "attn_q_norm": 16, "attn_k_norm": 16}
+        norms |= {
+            "post_attention_norm": width,
+            "post_ffw_norm": width,
+            "attn_q_norm": head,
+            "attn_k_norm": head,
+        }
     matrices = {"token_embd": vocabulary, "output": vocabulary}
     writer.add_tensor("output_norm.weight", np.ones(width, np.float32))
     for block in range(3):
         for part, size in norms.items():
             writer.add_tensor(f"blk.{block}.{part}.weight", np.ones(size, np.float32))
         for part in ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"):
-            matrices[f"blk.{block}.{part}"] = width
+            matrices[f"blk.{block}.{part}"] = head * key_heads if part in ("attn_k", "attn_v") else width
     for part, rows in matrices.items():
-        writer.add_tensor(f"{part}.weight", 0.25 * chance.standard_normal((rows, width), np.float32))
+        values = 0.25 * (32 / width) ** 0.5 * chance.standard_normal((rows, width), np.float32)
+        kind = gguf.GGMLQuantizationType["Q8_0" if q8_0 else "F32"]
+        writer.add_tensor(f"{part}.weight", gguf.quantize(values, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -8,10 +8,12 @@ from types import SimpleNamespace
 import pytest
 from support import built, oczy, spawn, statuses
 
-from oczy.core.settings import UNKEYED
+from oczy.core.settings import UNKEYED, ModelSettings
+from oczy.model.llamacpp.kernels.build import kernels_name
 from oczy.pipeline.configure import DEFAULTS
 from oczy.pipeline.graph import ALL, CURRICULUM
 
+KERNELS = kernels_name(ModelSettings())
 ORDER = [stage.name for stage in CURRICULUM]
 
 
@@ -84,6 +86,7 @@ TABLE = {
         edit("data/phrasings/acceptances.json", "Thanks a lot.", "Ta."),
         "curriculum: the curriculum's content changed",
     ),
+    "the kernels that were chosen, spelled out": (flags("--set", f"model.kernels={KERNELS}"), None),
     "a replaced model file": (replace_model, "rollout: the model file changed"),
     "a helper of a helper": (
         edit("oczy/core/markers.py", "reply.lower()", "reply.casefold()"),

@@ -28,12 +28,8 @@ class LlamaCpp:
     @property
     def fingerprint(self) -> dict[str, str]:
         parts = {"sha256": model_digest(self._file), "llama.cpp": version("llama-cpp-python")}
-        kernels = kernels_name(self._settings)
-        return (
-            parts
-            | {"kernels": kernels}
-            | ({"oczy's kernels": source_digest()[:12]} if kernels == "oczy" else {})
-        )
+        parts["kernels"] = kernels_name(self._settings)
+        return parts | ({"the kernels' code": source_digest()[:12]} if parts["kernels"] == "oczy" else {})
 
     def open(self, cache: CallCache, remote: Remote | None) -> "LocalModel":
         check_processor()  # before llama.cpp is loaded

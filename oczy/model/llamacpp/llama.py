@@ -43,6 +43,15 @@ def _failure(what: str) -> OczyError:
     return OczyError(f"{what}: {cause}")
 
 
+def _library(kernels: Path) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(str(kernels))
+    except OSError as error:
+        raise OczyError(
+            f"{error}; delete this file to compile it anew, or set model.kernels=llama.cpp"
+        ) from error
+
+
 @dataclass
 class Slot:
     """One token of a batch. Sequences that begin alike share their first slots."""
@@ -72,7 +81,7 @@ class Llama:
     ) -> None:
         cpp.llama_log_set(_keep_errors, ctypes.c_void_p(0))
         cpp.llama_backend_init()
-        self._kernels = ctypes.CDLL(str(kernels)) if kernels else None
+        self._kernels = _library(kernels) if kernels else None
         self._stop_at: bytes | None = None
         self._taps: dict[bytes, list[Vector]] = {}
         self._adapter: Path | None = None

@@ -205,10 +205,10 @@ def test_every_part_counts_in_the_digest_and_a_single_file_keeps_its_own(whole, 
 
     assert sha256(whole) == hashlib.sha256(whole.read_bytes()).hexdigest()
     first, _, last = split(whole, tmp_path / "tiny.gguf")
-    before = sha256(first), model_identity(first)
+    before = sha256(first), model_identity(first, ModelSettings())
     assert sha256(last) == before[0]
     last.write_bytes(last.read_bytes()[:-4] + b"else")
-    assert not {sha256(first), model_identity(first)} & set(before)
+    assert not {sha256(first), model_identity(first, ModelSettings())} & set(before)
 
 
 def test_a_copy_has_every_part_and_is_mended(whole, tmp_path):
@@ -217,5 +217,5 @@ def test_a_copy_has_every_part_and_is_mended(whole, tmp_path):
     copy = copy_model(first, tmp_path / "models")
     max(copy.parent.iterdir()).write_text("damaged")
     assert copy_model(first, tmp_path / "models") == copy
-    assert model_identity(copy) == model_identity(first)
+    assert model_identity(copy, ModelSettings()) == model_identity(first, ModelSettings())
     assert np.array_equal(logits(copy), logits(whole))

@@ -214,7 +214,7 @@ def test_an_answer_that_only_mentions_a_thought_is_text(llama):
 def test_released_shards_are_found_only_by_models_whose_tokens_are_the_same(tmp_path, template, traits, kept):
     with local(tmp_path, template, **traits) as model:
         released = [
-            model_identity(tmp_path / "tiny.gguf"),
+            model_identity(tmp_path / "tiny.gguf", ModelSettings()),
             lasting_code_digests("oczy.model.llamacpp.template"),
         ]
         assert (model.identity == digest(released)) == kept

@@ -5,16 +5,15 @@ import shlex
 import subprocess
 import sys
 from functools import cache
+from hashlib import sha256
 from importlib.metadata import distribution
 from pathlib import Path
-
-from filelock import FileLock
 
 from oczy.core.errors import OczyError
 from oczy.core.progress import notice
 from oczy.core.settings import ModelSettings
 from oczy.model.llamacpp.processor import has_feature
-from oczy.store.digests import cache_folder, digest, file_digest
+from oczy.store.digests import cache_folder, digest
 from oczy.store.files import replacing
 
 # By the feature that each needs, the fastest first. All give the same bits.
@@ -25,25 +24,26 @@ VARIANTS = {
 }
 _FLAGS = ["-O3", "-shared", "-fPIC", "-fvisibility=hidden", "-ffp-contract=off", "-fno-strict-aliasing"]
 _FLAGS += ["-mavx2", "-mfma", "-mf16c"]
+_FAILURE = "model.kernels: cannot compile oczy's kernels with cc, or the compiler in CC"
 _SOURCES = sorted(Path(__file__).parent.glob("*.[ch]"))
 
 
 @cache
 def source_digest() -> str:
-    return digest([_FLAGS, {path.name: file_digest(path) for path in _SOURCES}])
+    return digest([_FLAGS, {path.name: path.read_text("utf-8") for path in _SOURCES}])
 
 
 def chosen_kernels(settings: ModelSettings) -> Path | None:
     """Their library, or None where llama.cpp's own are used."""
     if settings.kernels == "llama.cpp":
         return None
-    variant = None if settings.n_gpu_layers else _variant()
+    variant = _variant()
     if settings.kernels == "auto":
         return _if_it_compiles(variant) if variant else None
     if not variant:
         raise OczyError(
-            "model.kernels: oczy's need Linux, an x86 processor with AVX2, and model.n_gpu_layers=0; "
-            "set model.kernels=auto"
+            "model.kernels: oczy's need Linux, an x86 processor with AVX2, and llama-cpp-python's own "
+            "build for the CPU alone; set model.kernels=auto"
         )
     return compiled(variant)
 
@@ -54,7 +54,16 @@ def kernels_name(settings: ModelSettings) -> str:
 
 
 def _variant() -> str | None:
-    return next(filter(has_feature, VARIANTS), None) if sys.platform == "linux" else None
+    """A back end such as BLAS or CUDA could not run their nodes, and another library has other headers."""
+    backends = {path.stem.split("-")[1] for path in _installed("llama_cpp/lib").glob("libggml-*.so")}
+    if sys.platform != "linux" or backends != {"base", "cpu"} or os.environ.get("LLAMA_CPP_LIB_PATH"):
+        return None
+    return next(filter(has_feature, VARIANTS), None)
+
+
+@cache
+def _installed(folder: str) -> Path:
+    return Path(str(distribution("llama-cpp-python").locate_file(folder)))
 
 
 @cache
@@ -62,32 +71,26 @@ def _if_it_compiles(variant: str) -> Path | None:
     try:
         return compiled(variant)
     except OczyError as error:
-        notice(f"{error}. Using llama.cpp's, which are slower; set model.kernels=llama.cpp to keep to those.")
+        notice(f"{error}. Using llama.cpp's, which are slower; model.kernels=llama.cpp asks for those.")
         return None
 
 
 def compiled(variant: str) -> Path:
-    package = distribution("llama-cpp-python")
-    headers, libraries = package.locate_file("include"), package.locate_file("llama_cpp/lib")
-    key = digest([source_digest(), package.version, VARIANTS[variant]])
-    target = cache_folder() / "kernels" / f"{key[:20]}-{variant}.so"
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(target.with_suffix(".lock")):
-        if not target.is_file():
-            compiler = shlex.split(os.environ.get("CC") or "cc")
-            command = [*compiler, *_FLAGS, *VARIANTS[variant], f"-I{headers}"]
-            command += [str(path) for path in _SOURCES if path.suffix == ".c"]
-            with replacing(target) as scratch:
-                _run([*command, f"-L{libraries}", "-lggml-base", "-o", str(scratch)])
-    return target
-
-
-def _run(command: list[str]) -> None:
-    failure = f"model.kernels: cannot compile oczy's kernels with {command[0]}"
+    headers = _installed("include")
+    command = [*shlex.split(os.environ.get("CC") or "cc"), *_FLAGS, *VARIANTS[variant], f"-I{headers}"]
+    command += [str(path) for path in _SOURCES if path.suffix == ".c"]
+    command += [f"-L{_installed('llama_cpp/lib')}", "-lggml-base"]
     try:
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        key = digest(
+            [source_digest(), VARIANTS[variant], sha256((headers / "ggml.h").read_bytes()).hexdigest()]
+        )
+        target = cache_folder() / "kernels" / f"{key[:20]}-{variant}.so"
+        if not target.is_file():
+            with replacing(target) as scratch:
+                subprocess.run([*command, "-o", scratch], check=True, capture_output=True, errors="replace")
     except OSError as error:
-        raise OczyError(f"{failure} ({error.strerror}); install a C compiler, or name one in CC") from error
-    if done.returncode:
-        errors = (line for line in done.stderr.splitlines() if "error" in line)
-        raise OczyError(f"{failure} ({next(errors, f'exit status {done.returncode}')})")
+        raise OczyError(f"{_FAILURE}: {error.filename}: {error.strerror}") from error
+    except subprocess.CalledProcessError as error:
+        cause = next((line for line in error.stderr.splitlines() if "error" in line), f"{command[0]} failed")
+        raise OczyError(f"{_FAILURE}: {cause}") from error
+    return target
