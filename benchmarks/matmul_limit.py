@@ -45,10 +45,10 @@ def _in_int8(inputs: int, outputs: int) -> list[Product]:
     weights = torch.randint(-127, 127, (outputs, inputs), dtype=torch.int8)
     packed = torch.ops.onednn.qlinear_prepack(weights, list(values.shape))
     scales = torch.ones(outputs), torch.zeros(outputs, dtype=torch.int64)
-    arguments = values.to(torch.uint8), 1.0, 0, packed, *scales, None, 1.0, 0, torch.float32, "none", [], ""
+    operands = values.to(torch.uint8), 1.0, 0, packed, *scales
     return [
         *(partial(torch._int_mm, values, each) for each in (weights.T, weights.T.contiguous())),
-        partial(torch.ops.onednn.qlinear_pointwise, *arguments),
+        partial(torch.ops.onednn.qlinear_pointwise, *operands, None, 1.0, 0, torch.float32, "none", [], ""),
     ]
 
 

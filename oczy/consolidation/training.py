@@ -36,7 +36,8 @@ def tokenized(examples: Iterable[Example], writer: TrainableWriter) -> list[Samp
         return writer.prompt_tokens(Prompt(context, (Message("user", request),)))
 
     usual, *others = contexts()
-    samples, seen = [], set()
+    samples = []
+    seen: set[int | None] = set()
     for each in examples:
         if each.role not in ("taught", "anchor"):
             continue

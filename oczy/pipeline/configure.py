@@ -182,19 +182,24 @@ def _from_home(path: str) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises on an unknown ~name
 
 
+def _stored_settings(run: Run) -> dict[str, Any]:
+    """A run from before `model.kernels` keeps llama.cpp's, and with them its cached calls and shards."""
+    return {"model.kernels": "llama.cpp"} | flatten(run.settings)
+
+
 def _assignments(
     request: Request, home: Path, runs: Sequence[Run] | None
 ) -> Iterator[tuple[str, Path, str, Any]]:
     """Where each was given, the folder that its paths start from, its name and its value."""
     here = Path()
     if request.from_run is not None:
-        stored = flatten(find_run(home, request.from_run, runs).settings)
+        stored = _stored_settings(find_run(home, request.from_run, runs))
         if not ("agent.standing" in stored or stored.get("curriculum") or stored.get("logs.dataset")):
             stored["curriculum"] = "meaning"  # the bundled one when that run was made
         for name, value in stored.items():
             yield f"--from {request.from_run}", here, name, value
     if request.critic_run is not None:
-        for name, value in flatten(find_critic_run(home, request.critic_run, runs).settings).items():
+        for name, value in _stored_settings(find_critic_run(home, request.critic_run, runs)).items():
             if name.startswith(("model.", "markers", "logs.history_tokens", "logs.message_tokens")):
                 yield f"run {request.critic_run}", here, name, value
         yield "--run", here, "logs.critic", request.critic_run

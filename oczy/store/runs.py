@@ -18,10 +18,7 @@ from oczy.store.locks import is_locked, lock_file, locked, records_lock
 
 FORMAT = 2  # format 1 lacks the fields that have defaults, and reads as it is
 # What a run did if its record is older than the setting, where that is not the setting's default.
-_UNRECORDED: dict[str, dict[str, Any]] = {
-    "agent": {"memory": "notes"},
-    "model": {"note_bonus": 0.0, "kernels": "llama.cpp"},
-}
+_UNRECORDED: dict[str, dict[str, Any]] = {"agent": {"memory": "notes"}, "model": {"note_bonus": 0.0}}
 
 
 class StageRecord(BaseModel):
