@@ -113,7 +113,8 @@ def _transformers(
         ),
     }
     peer.answer(texts[:1], 1, prefix_of=texts)
-    batches = {name: best_batch(work, items, alike=items is texts) for name, (work, items) in works.items()}
+    alike = max(map(len, texts)) < 1.5 * min(map(len, texts))
+    batches = {name: best_batch(work, it, alike=alike and it is texts) for name, (work, it) in works.items()}
     trials: Trials = {name: partial(work, items, batches[name]) for name, (work, items) in works.items()}
     return trials, {"dtype": peer.dtype, "batch": batches}
 

@@ -16,7 +16,7 @@ from oczy.model.llamacpp.source import PINNED
 from oczy.model.llamacpp.template import shared_length
 
 T = TypeVar("T")
-_BATCH_SIZES = (1, 4, 16, 64)
+_BATCH_SIZES = (4, 8, 16, 64)
 
 
 class Transformers:
