@@ -2,15 +2,21 @@
 
 import argparse
 import json
+import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor, ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from statistics import median
 from typing import Any, get_args
 
+import oczy.model  # noqa: F401 - it sets OpenMP up, which must come before a library loads that
+
+# isort: split
 import matmul_limit
+import transformers_peer
 from llama_peer import PREFILL_TOKENS, LlamaLoop
-from transformers_peer import Transformers, best_batch
 from workload import logged_conversations, replay_prompts
 
 from oczy.core.cores import usable_cores
@@ -23,7 +29,7 @@ from oczy.model.calls import Decoding
 from oczy.model.llamacpp.kernels.build import kernels_name
 from oczy.model.llamacpp.local import LocalModel
 from oczy.model.llamacpp.source import resolve_model
-from oczy.model.seams import Model, Pass
+from oczy.model.seams import Model
 
 Trials = dict[str, Callable[[], Any]]
 _RATIOS = {  # the peer's trial, and oczy's
@@ -37,7 +43,7 @@ _RATIOS = {  # the peer's trial, and oczy's
 }
 
 
-def measure(settings: ModelSettings, task: str, count: int, repeats: int) -> dict[str, Any]:
+def measure(settings: ModelSettings, task: str, count: int, repeats: int, torch: Executor) -> dict[str, Any]:
     path, threads, one_line = resolve_model(settings), settings.threads or usable_cores(), task == "meaning"
     model, loop = (
         LocalModel(path, settings, CallCache(None)),
@@ -56,6 +62,9 @@ def measure(settings: ModelSettings, task: str, count: int, repeats: int) -> dic
         own.drop_cached_calls()
         list(own.read(logs, settings.layers + settings.reply_layers))
 
+    def in_torch(name: str) -> Any:
+        return torch.submit(transformers_peer.run, name).result()
+
     notice("Warming up, and finding the peers' best settings")
     trials: Trials = {"oczy": partial(answer, model), "oczy_encode": partial(encode, model)}
     trials |= {"llama_kernels": partial(answer, plain), "llama_kernels_encode": partial(encode, plain)}
@@ -66,13 +75,18 @@ def measure(settings: ModelSettings, task: str, count: int, repeats: int) -> dic
         trials[name]()
         tokens[name] = model.tokens_computed - before
     loop.answer(texts[:1])
-    peer_trials, peer_settings = _transformers(settings, threads, one_line, texts, logs)
+    peer_settings: dict[str, Any] = {"skipped": "it needs the safetensors checkpoint, not a GGUF file"}
+    if not settings.source.endswith(".gguf"):
+        peer_settings = torch.submit(
+            transformers_peer.prepare, settings, threads, one_line, texts, logs
+        ).result()
     trials |= {"llama_loop": partial(loop.answer, texts), "prefill": loop.prefill}
-    seconds, results = _interleaved(trials | peer_trials, repeats)
+    trials |= {name: partial(in_torch, name) for name in peer_settings.get("batch", ())}
+    seconds, results = _interleaved(trials, repeats)
 
     rates = {name: computed / seconds[name] for name, computed in tokens.items()}
     rates["prefill_limit"] = PREFILL_TOKENS / seconds["prefill"]
-    limits = matmul_limit.tokens_per_second(matmul_limit.block_shapes(path), threads)
+    limits = torch.submit(matmul_limit.tokens_per_second, matmul_limit.block_shapes(path), threads).result()
     best, depth = max(limits.values()), float(max(settings.layers + settings.reply_layers))
     return {
         **{key: _ratio(seconds, *pair) for key, pair in _RATIOS.items()},
@@ -91,32 +105,6 @@ def measure(settings: ModelSettings, task: str, count: int, repeats: int) -> dic
         **{"model": settings.source, "weights": settings.weights, "kernels": kernels_name(settings)},
         **{"threads": threads, "curriculum": task, "prompts": count, "repeats": repeats},
     }
-
-
-def _transformers(
-    settings: ModelSettings,
-    threads: int,
-    one_line: bool,
-    texts: Sequence[str],
-    logs: Sequence[Sequence[Pass]],
-) -> tuple[Trials, dict[str, Any]]:
-    if settings.source.endswith(".gguf"):
-        return {}, {"skipped": "it needs the safetensors checkpoint, and --model is a GGUF file"}
-    peer = Transformers(settings.source, threads, settings.max_tokens, one_line, settings.layers[0])
-    works: dict[str, tuple[Callable[..., Any], Sequence[Any]]] = {
-        "transformers_by_hand": (partial(peer.answer, prefix_of=texts), texts),
-        "transformers": (peer.answer, texts),
-        "transformers_encode": (peer.encode, [turn[-1] for turns in logs for turn in turns]),
-        "transformers_encode_by_hand": (
-            partial(peer.encode, stop_early=True),
-            [turns[-1][-1] for turns in logs],
-        ),
-    }
-    peer.answer(texts[:1], 1, prefix_of=texts)
-    alike = max(map(len, texts)) < 1.5 * min(map(len, texts))
-    batches = {name: best_batch(work, it, alike=alike and it is texts) for name, (work, it) in works.items()}
-    trials: Trials = {name: partial(work, items, batches[name]) for name, (work, items) in works.items()}
-    return trials, {"dtype": peer.dtype, "batch": batches}
 
 
 def _interleaved(trials: Trials, repeats: int) -> tuple[dict[str, float], dict[str, Any]]:
@@ -147,12 +135,11 @@ def main() -> None:
     parser.add_argument("--json", action="store_true")
     given = parser.parse_args()
     try:
-        result = measure(
-            ModelSettings(source=given.model, weights=given.weights),
-            given.curriculum,
-            given.prompts,
-            given.repeats,
-        )
+        settings = ModelSettings(source=given.model, weights=given.weights)
+        # torch gets a process of its own, free of llama.cpp's threads, and OpenMP's default time to spin.
+        os.environ["GOMP_SPINCOUNT"] = "300000"
+        with ProcessPoolExecutor(1, get_context("spawn")) as torch:
+            result = measure(settings, given.curriculum, given.prompts, given.repeats, torch)
     except OczyError as error:
         parser.exit(2, f"{parser.prog}: {error}\n")
     print(json.dumps(result) if given.json else "\n".join(f"{key}: {value}" for key, value in result.items()))

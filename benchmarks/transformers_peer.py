@@ -11,12 +11,15 @@ from typing import Any, TypeVar
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from oczy.core.settings import ModelSettings
 from oczy.model.calls import Prompt
 from oczy.model.llamacpp.source import PINNED
 from oczy.model.llamacpp.template import shared_length
+from oczy.model.seams import Pass
 
 T = TypeVar("T")
 _BATCH_SIZES = (4, 8, 16, 64)
+_trials: dict[str, Callable[[], Any]] = {}
 
 
 class Transformers:
@@ -104,7 +107,35 @@ class Transformers:
             self._network.model.layers = whole
 
 
-def best_batch(work: Callable[[Sequence[T], int], object], items: Sequence[T], *, alike: bool) -> int:
+def prepare(
+    settings: ModelSettings,
+    threads: int,
+    one_line: bool,
+    texts: Sequence[str],
+    logs: Sequence[Sequence[Pass]],
+) -> dict[str, Any]:
+    """Finds and returns the best settings of each trial, which this process can then `run`."""
+    peer = Transformers(settings.source, threads, settings.max_tokens, one_line, settings.layers[0])
+    works: dict[str, tuple[Callable[..., Any], Sequence[Any]]] = {
+        "transformers_by_hand": (partial(peer.answer, prefix_of=texts), texts),
+        "transformers": (peer.answer, texts),
+        "transformers_encode": (peer.encode, [turn[-1] for turns in logs for turn in turns]),
+        "transformers_encode_by_hand": (
+            partial(peer.encode, stop_early=True),
+            [turns[-1][-1] for turns in logs],
+        ),
+    }
+    alike = max(map(len, texts)) < 1.5 * min(map(len, texts))
+    batches = {name: _best_batch(work, it, alike=alike and it is texts) for name, (work, it) in works.items()}
+    _trials.update({name: partial(work, items, batches[name]) for name, (work, items) in works.items()})
+    return {"dtype": peer.dtype, "batch": batches}
+
+
+def run(trial: str) -> Any:
+    return _trials[trial]()
+
+
+def _best_batch(work: Callable[[Sequence[T], int], object], items: Sequence[T], *, alike: bool) -> int:
     """By the time per item. If the items are `alike` in length, one batch of each size stands for all."""
     best = (math.inf, 1)
     for size in sorted({min(size, len(items)) for size in _BATCH_SIZES}):
