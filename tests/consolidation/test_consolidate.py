@@ -20,7 +20,9 @@ from oczy.core.settings import AgentSettings
 from oczy.pipeline import sources
 from oczy.pipeline.adapters import find_good_runs, follow_erasure, good_runs, open_adapter
 from oczy.pipeline.configure import Request
+from oczy.pipeline.pages import write_report
 from oczy.pipeline.runner import Pipeline
+from oczy.report.benches import LAYOUTS
 from oczy.store.garbage import expired
 from oczy.store.runs import find_run, list_runs
 from oczy.store.verify import verify
@@ -291,6 +293,9 @@ def test_the_benchmark_asks_every_assistant_and_the_adapter_gets_no_note(server,
         > found["weights_accuracy", "plain", "same_question"]
     )
     assert ("weights_gap_vs_fine_tuned", "adapter", "first_night") in found
+    assert {metric for metric, _, _ in found} == set(LAYOUTS["weights"].metrics)
+    page = write_report(home, None).read_text()
+    assert all(f'<figure id="{metric}">' in page for metric in LAYOUTS["weights"].metrics)
     tokens, held = (
         {it: found[metric, it, "paraphrase"] for it in ("plain", "notes", "adapter", "both")}
         for metric in ("weights_prompt_tokens", "weights_bytes")

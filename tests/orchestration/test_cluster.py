@@ -129,7 +129,7 @@ def test_without_the_extra_the_setting_says_how_to_get_it(home, server):
     script += "import oczy.cli; oczy.cli.main()"
     flags = ("run", "strip", "--from", "first", "--force")
     done = spawn(home, *flags, "--set", "dask.workers=2", python=("-c", script), env=server.env)
-    assert (done.returncode, "pip install '.[dask]'" in done.stderr) == (2, True)
+    assert (done.returncode, "pip install 'oczy[dask]'" in done.stderr) == (2, True)
     assert spawn(home, *flags, python=("-c", script), env=server.env).returncode == 0
 
 

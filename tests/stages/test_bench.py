@@ -18,6 +18,8 @@ ALL = (
     "metrics.resamples=100",
     "needle.cases=6",
 )
+# `weights` trains on a real model, in tests/consolidation.
+FAKED = {name: layout for name, layout in LAYOUTS.items() if name != "weights"}
 PASSED = (pl.col("outcome") == "accepted").cast(float)
 
 
@@ -39,7 +41,7 @@ def turns(home, bench, **where):
 
 
 def test_every_figure_is_laid_out_and_has_an_interval_and_there_is_no_verdict(benched, figures):
-    assert {key[0] for key in figures} == {metric for layout in LAYOUTS.values() for metric in layout.metrics}
+    assert {key[0] for key in figures} == {metric for layout in FAKED.values() for metric in layout.metrics}
     for (metric, _, _), row in figures.items():
         assert metric in ("bytes_held", "stray_note_rate") or row["ci_low"] <= row["value"] <= row["ci_high"]
     assert api.view("verdicts", home=benched).is_empty()
@@ -131,7 +133,7 @@ def test_changing_every_expected_answer_changes_no_prompt_of_any_memory(benched,
 
 def test_the_report_has_a_chart_for_every_metric(benched):
     page = write_report(benched, None).read_text()
-    for name, layout in LAYOUTS.items():
+    for name, layout in FAKED.items():
         assert f'id="bench-{name}"' in page
         assert all(f'<figure id="{metric}">' in page for metric in layout.metrics)
     assert "Nothing to plot" not in page
