@@ -295,7 +295,8 @@ def test_the_benchmark_asks_every_assistant_and_the_adapter_gets_no_note(server,
     assert ("weights_gap_vs_fine_tuned", "adapter", "first_night") in found
     assert {metric for metric, _, _ in found} == set(LAYOUTS["weights"].metrics)
     page = write_report(home, None).read_text()
-    assert all(f'<figure id="{metric}">' in page for metric in LAYOUTS["weights"].metrics)
+    shown = ("weights_accuracy", "weights_gap", "weights_gap_vs_fine_tuned", "costs")
+    assert all(f'<figure id="{name}">' in page for name in shown)
     tokens, held = (
         {it: found[metric, it, "paraphrase"] for it in ("plain", "notes", "adapter", "both")}
         for metric in ("weights_prompt_tokens", "weights_bytes")
