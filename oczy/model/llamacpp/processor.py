@@ -58,9 +58,14 @@ def amx_is_broken() -> bool:
     return broken
 
 
+@cache
+def installed(folder: str) -> Path:
+    """A folder that llama-cpp-python installed."""
+    return Path(str(distribution("llama-cpp-python").locate_file(folder)))
+
+
 def _library() -> Path:
-    installed = distribution("llama-cpp-python").locate_file("llama_cpp/lib")
-    return Path(os.environ.get("LLAMA_CPP_LIB_PATH") or str(installed), "libggml-cpu.so")
+    return Path(os.environ.get("LLAMA_CPP_LIB_PATH") or installed("llama_cpp/lib"), "libggml-cpu.so")
 
 
 def _reinstall() -> str:

@@ -153,7 +153,7 @@ def test_compiled_kernels_need_no_compiler(monkeypatch):
 def test_a_build_with_another_back_end_keeps_its_own_kernels(tmp_path, monkeypatch):
     for name in ("base", "cpu", "blas"):
         (tmp_path / f"libggml-{name}.so").touch()
-    monkeypatch.setattr(build, "_installed", lambda folder: tmp_path)
+    monkeypatch.setattr(build, "installed", lambda folder: tmp_path)
     assert build.chosen_kernels(ModelSettings()) is None
     with pytest.raises(OczyError, match=r"for the CPU alone; set model\.kernels=auto"):
         build.chosen_kernels(PINNED)

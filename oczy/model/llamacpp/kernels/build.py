@@ -6,13 +6,12 @@ import subprocess
 import sys
 from functools import cache
 from hashlib import sha256
-from importlib.metadata import distribution
 from pathlib import Path
 
 from oczy.core.errors import OczyError
 from oczy.core.progress import notice
 from oczy.core.settings import ModelSettings
-from oczy.model.llamacpp.processor import has_feature
+from oczy.model.llamacpp.processor import has_feature, installed
 from oczy.store.digests import cache_folder, digest
 from oczy.store.files import replacing
 
@@ -55,15 +54,10 @@ def kernels_name(settings: ModelSettings) -> str:
 
 def _variant() -> str | None:
     """A back end such as BLAS or CUDA could not run their nodes, and another library has other headers."""
-    backends = {path.stem.split("-")[1] for path in _installed("llama_cpp/lib").glob("libggml-*.so")}
+    backends = {path.stem.split("-")[1] for path in installed("llama_cpp/lib").glob("libggml-*.so")}
     if sys.platform != "linux" or backends != {"base", "cpu"} or os.environ.get("LLAMA_CPP_LIB_PATH"):
         return None
     return next(filter(has_feature, VARIANTS), None)
-
-
-@cache
-def _installed(folder: str) -> Path:
-    return Path(str(distribution("llama-cpp-python").locate_file(folder)))
 
 
 @cache
@@ -76,10 +70,10 @@ def _if_it_compiles(variant: str) -> Path | None:
 
 
 def compiled(variant: str) -> Path:
-    headers = _installed("include")
+    headers = installed("include")
     command = [*shlex.split(os.environ.get("CC") or "cc"), *_FLAGS, *VARIANTS[variant], f"-I{headers}"]
     command += [str(path) for path in _SOURCES if path.suffix == ".c"]
-    command += [f"-L{_installed('llama_cpp/lib')}", "-lggml-base"]
+    command += [f"-L{installed('llama_cpp/lib')}", "-lggml-base"]
     try:
         key = digest(
             [source_digest(), VARIANTS[variant], sha256((headers / "ggml.h").read_bytes()).hexdigest()]
