@@ -1,6 +1,6 @@
 """The tokens a second that this machine would reach if a model were only its blocks' matrix products."""
 
-import time
+import timeit
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -53,9 +53,4 @@ def _in_int8(inputs: int, outputs: int) -> list[Product]:
 
 
 def _best_seconds(product: Product) -> float:
-    seconds = []
-    for _ in range(_REPEATS):
-        started = time.perf_counter()
-        product()
-        seconds.append(time.perf_counter() - started)
-    return min(seconds)
+    return min(timeit.repeat(product, number=1, repeat=_REPEATS))
